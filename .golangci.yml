@@ -1,0 +1,8 @@
+version: "2"
+linters:
+  default: standard
+  enable: [copyloopvar, durationcheck, errorlint, misspell, nolintlint, unconvert, usestdlibvars, wastedassign]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
