@@ -7,6 +7,10 @@ import (
 	"github.com/sequencer/sequencer/internal/flat"
 )
 
+// Anonymous is the name of a trusted caller that gives none. An empty name would
+// not do: an output for the client "" is an output for everyone.
+const Anonymous = "anonymous"
+
 // Hello opens a connection.
 type Hello struct {
 	Version uint64
@@ -38,7 +42,7 @@ func (m *Hello) Accept(cluster, app string, caller env.Identity) (string, *Refus
 	case m.Client != "" && m.Client != caller.Name && !caller.Has(RightGateway):
 		return "", Refuse(CodeDenied, "%q may not act as %q", caller.Name, m.Client)
 	}
-	return cmp.Or(m.Client, caller.Name), nil
+	return cmp.Or(m.Client, caller.Name, Anonymous), nil
 }
 
 func (*Hello) kind() kind { return kindHello }
