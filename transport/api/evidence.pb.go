@@ -24,7 +24,9 @@ const (
 type GetCheckpointRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unless zero, ask for the complete block that holds this seq, not the head.
-	BlockOf       uint64 `protobuf:"varint,1,opt,name=block_of,json=blockOf,proto3" json:"block_of,omitempty"`
+	BlockOf uint64 `protobuf:"varint,1,opt,name=block_of,json=blockOf,proto3" json:"block_of,omitempty"`
+	// Wait a moment, if need be, for a head that covers this seq.
+	AtLeast       uint64 `protobuf:"varint,2,opt,name=at_least,json=atLeast,proto3" json:"at_least,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -66,10 +68,19 @@ func (x *GetCheckpointRequest) GetBlockOf() uint64 {
 	return 0
 }
 
+func (x *GetCheckpointRequest) GetAtLeast() uint64 {
+	if x != nil {
+		return x.AtLeast
+	}
+	return 0
+}
+
 type GetCheckpointResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	Checkpoint    string                 `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Error      *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	Checkpoint string                 `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The public key that the signer says it has. To trust it, get it another way.
+	Key           string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -118,11 +129,20 @@ func (x *GetCheckpointResponse) GetCheckpoint() string {
 	return ""
 }
 
+func (x *GetCheckpointResponse) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
 type GetProofRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Seq   uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
 	// The name to act under. Empty means the name in the credentials.
-	Client        string `protobuf:"bytes,2,opt,name=client,proto3" json:"client,omitempty"`
+	Client string `protobuf:"bytes,2,opt,name=client,proto3" json:"client,omitempty"`
+	// Leave out the record, which spares the signer a read of the journal.
+	OmitRecord    bool `protobuf:"varint,3,opt,name=omit_record,json=omitRecord,proto3" json:"omit_record,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -171,6 +191,13 @@ func (x *GetProofRequest) GetClient() string {
 	return ""
 }
 
+func (x *GetProofRequest) GetOmitRecord() bool {
+	if x != nil {
+		return x.OmitRecord
+	}
+	return false
+}
+
 type GetProofResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Error *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
@@ -178,8 +205,13 @@ type GetProofResponse struct {
 	// The record's raw bytes, if the caller may see them.
 	Record []byte `protobuf:"bytes,3,opt,name=record,proto3" json:"record,omitempty"`
 	// The inclusion path from the leaf to the checkpoint's root.
-	Hashes        [][]byte `protobuf:"bytes,4,rep,name=hashes,proto3" json:"hashes,omitempty"`
-	Checkpoint    string   `protobuf:"bytes,5,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	Hashes [][]byte `protobuf:"bytes,4,rep,name=hashes,proto3" json:"hashes,omitempty"`
+	// The record's block if that is complete, and otherwise a head.
+	Checkpoint string `protobuf:"bytes,5,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The record's hash.
+	Leaf []byte `protobuf:"bytes,6,opt,name=leaf,proto3" json:"leaf,omitempty"`
+	// Why the record is left out, if it was asked for.
+	Withheld      string `protobuf:"bytes,7,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -249,6 +281,20 @@ func (x *GetProofResponse) GetCheckpoint() string {
 	return ""
 }
 
+func (x *GetProofResponse) GetLeaf() []byte {
+	if x != nil {
+		return x.Leaf
+	}
+	return nil
+}
+
+func (x *GetProofResponse) GetWithheld() string {
+	if x != nil {
+		return x.Withheld
+	}
+	return ""
+}
+
 type GetConsistencyRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	OldSize       uint64                 `protobuf:"varint,1,opt,name=old_size,json=oldSize,proto3" json:"old_size,omitempty"`
@@ -302,9 +348,11 @@ func (x *GetConsistencyRequest) GetNewSize() uint64 {
 }
 
 type GetConsistencyResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	Hashes        [][]byte               `protobuf:"bytes,2,rep,name=hashes,proto3" json:"hashes,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Error  *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	Hashes [][]byte               `protobuf:"bytes,2,rep,name=hashes,proto3" json:"hashes,omitempty"`
+	// The root of the first old_size records, as this signer has them.
+	OldRoot       []byte `protobuf:"bytes,3,opt,name=old_root,json=oldRoot,proto3" json:"old_root,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -353,21 +401,32 @@ func (x *GetConsistencyResponse) GetHashes() [][]byte {
 	return nil
 }
 
+func (x *GetConsistencyResponse) GetOldRoot() []byte {
+	if x != nil {
+		return x.OldRoot
+	}
+	return nil
+}
+
 var File_sequencer_v1_evidence_proto protoreflect.FileDescriptor
 
 const file_sequencer_v1_evidence_proto_rawDesc = "" +
 	"\n" +
-	"\x1bsequencer/v1/evidence.proto\x12\fsequencer.v1\x1a\x18sequencer/v1/error.proto\"1\n" +
+	"\x1bsequencer/v1/evidence.proto\x12\fsequencer.v1\x1a\x18sequencer/v1/error.proto\"L\n" +
 	"\x14GetCheckpointRequest\x12\x19\n" +
-	"\bblock_of\x18\x01 \x01(\x04R\ablockOf\"b\n" +
+	"\bblock_of\x18\x01 \x01(\x04R\ablockOf\x12\x19\n" +
+	"\bat_least\x18\x02 \x01(\x04R\aatLeast\"t\n" +
 	"\x15GetCheckpointResponse\x12)\n" +
 	"\x05error\x18\x01 \x01(\v2\x13.sequencer.v1.ErrorR\x05error\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x02 \x01(\tR\n" +
-	"checkpoint\";\n" +
+	"checkpoint\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"\\\n" +
 	"\x0fGetProofRequest\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x16\n" +
-	"\x06client\x18\x02 \x01(\tR\x06client\"\x9f\x01\n" +
+	"\x06client\x18\x02 \x01(\tR\x06client\x12\x1f\n" +
+	"\vomit_record\x18\x03 \x01(\bR\n" +
+	"omitRecord\"\xcf\x01\n" +
 	"\x10GetProofResponse\x12)\n" +
 	"\x05error\x18\x01 \x01(\v2\x13.sequencer.v1.ErrorR\x05error\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x16\n" +
@@ -375,13 +434,16 @@ const file_sequencer_v1_evidence_proto_rawDesc = "" +
 	"\x06hashes\x18\x04 \x03(\fR\x06hashes\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x05 \x01(\tR\n" +
-	"checkpoint\"M\n" +
+	"checkpoint\x12\x12\n" +
+	"\x04leaf\x18\x06 \x01(\fR\x04leaf\x12\x1a\n" +
+	"\bwithheld\x18\a \x01(\tR\bwithheld\"M\n" +
 	"\x15GetConsistencyRequest\x12\x19\n" +
 	"\bold_size\x18\x01 \x01(\x04R\aoldSize\x12\x19\n" +
-	"\bnew_size\x18\x02 \x01(\x04R\anewSize\"[\n" +
+	"\bnew_size\x18\x02 \x01(\x04R\anewSize\"v\n" +
 	"\x16GetConsistencyResponse\x12)\n" +
 	"\x05error\x18\x01 \x01(\v2\x13.sequencer.v1.ErrorR\x05error\x12\x16\n" +
-	"\x06hashes\x18\x02 \x03(\fR\x06hashes2\x8c\x02\n" +
+	"\x06hashes\x18\x02 \x03(\fR\x06hashes\x12\x19\n" +
+	"\bold_root\x18\x03 \x01(\fR\aoldRoot2\x8c\x02\n" +
 	"\bEvidence\x12X\n" +
 	"\rGetCheckpoint\x12\".sequencer.v1.GetCheckpointRequest\x1a#.sequencer.v1.GetCheckpointResponse\x12I\n" +
 	"\bGetProof\x12\x1d.sequencer.v1.GetProofRequest\x1a\x1e.sequencer.v1.GetProofResponse\x12[\n" +

@@ -23,11 +23,17 @@ const (
 
 type SubscribeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Topic string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	// A topic, or with a trailing * every topic that starts with the rest.
+	Topic string `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	// The first seq of interest. Zero means from now on.
 	From uint64 `protobuf:"varint,2,opt,name=from,proto3" json:"from,omitempty"`
 	// The name to act under. Empty means the name in the credentials.
-	Client        string `protobuf:"bytes,3,opt,name=client,proto3" json:"client,omitempty"`
+	Client string `protobuf:"bytes,3,opt,name=client,proto3" json:"client,omitempty"`
+	// How many messages of the record at from to leave out. To resume after a
+	// message, give its seq and its index plus one.
+	Skip uint32 `protobuf:"varint,4,opt,name=skip,proto3" json:"skip,omitempty"`
+	// Unless empty, the cluster that the position belongs to.
+	Cluster       string `protobuf:"bytes,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -83,14 +89,33 @@ func (x *SubscribeRequest) GetClient() string {
 	return ""
 }
 
+func (x *SubscribeRequest) GetSkip() uint32 {
+	if x != nil {
+		return x.Skip
+	}
+	return 0
+}
+
+func (x *SubscribeRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
 // Without messages this is a progress mark. The first response is one, and says
 // that the subscription is in place.
 type SubscribeResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Error    *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	Messages []*TopicMessage        `protobuf:"bytes,2,rep,name=messages,proto3" json:"messages,omitempty"`
-	// The seq to resume from: every message before it has been sent.
-	Next          uint64 `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`
+	// The from and skip to resume with: every message before them has been sent.
+	Next uint64 `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`
+	Skip uint32 `protobuf:"varint,4,opt,name=skip,proto3" json:"skip,omitempty"`
+	// The gateway is out of touch with the cluster. Another may have more.
+	Stale bool `protobuf:"varint,5,opt,name=stale,proto3" json:"stale,omitempty"`
+	// The cluster's id, in progress marks.
+	Cluster       string `protobuf:"bytes,6,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -146,6 +171,27 @@ func (x *SubscribeResponse) GetNext() uint64 {
 	return 0
 }
 
+func (x *SubscribeResponse) GetSkip() uint32 {
+	if x != nil {
+		return x.Skip
+	}
+	return 0
+}
+
+func (x *SubscribeResponse) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+func (x *SubscribeResponse) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
 type TopicMessage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The record that it came from.
@@ -153,6 +199,7 @@ type TopicMessage struct {
 	// Its place among this subscription's messages from that record, from 0.
 	Index         uint32 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
 	Body          []byte `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	Topic         string `protobuf:"bytes,4,opt,name=topic,proto3" json:"topic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -208,23 +255,36 @@ func (x *TopicMessage) GetBody() []byte {
 	return nil
 }
 
+func (x *TopicMessage) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
 var File_sequencer_v1_outputs_proto protoreflect.FileDescriptor
 
 const file_sequencer_v1_outputs_proto_rawDesc = "" +
 	"\n" +
-	"\x1asequencer/v1/outputs.proto\x12\fsequencer.v1\x1a\x18sequencer/v1/error.proto\"T\n" +
+	"\x1asequencer/v1/outputs.proto\x12\fsequencer.v1\x1a\x18sequencer/v1/error.proto\"\x82\x01\n" +
 	"\x10SubscribeRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x04R\x04from\x12\x16\n" +
-	"\x06client\x18\x03 \x01(\tR\x06client\"\x8a\x01\n" +
+	"\x06client\x18\x03 \x01(\tR\x06client\x12\x12\n" +
+	"\x04skip\x18\x04 \x01(\rR\x04skip\x12\x18\n" +
+	"\acluster\x18\x05 \x01(\tR\acluster\"\xce\x01\n" +
 	"\x11SubscribeResponse\x12)\n" +
 	"\x05error\x18\x01 \x01(\v2\x13.sequencer.v1.ErrorR\x05error\x126\n" +
 	"\bmessages\x18\x02 \x03(\v2\x1a.sequencer.v1.TopicMessageR\bmessages\x12\x12\n" +
-	"\x04next\x18\x03 \x01(\x04R\x04next\"J\n" +
+	"\x04next\x18\x03 \x01(\x04R\x04next\x12\x12\n" +
+	"\x04skip\x18\x04 \x01(\rR\x04skip\x12\x14\n" +
+	"\x05stale\x18\x05 \x01(\bR\x05stale\x12\x18\n" +
+	"\acluster\x18\x06 \x01(\tR\acluster\"`\n" +
 	"\fTopicMessage\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x12\n" +
-	"\x04body\x18\x03 \x01(\fR\x04body2Y\n" +
+	"\x04body\x18\x03 \x01(\fR\x04body\x12\x14\n" +
+	"\x05topic\x18\x04 \x01(\tR\x05topic2Y\n" +
 	"\aOutputs\x12N\n" +
 	"\tSubscribe\x12\x1e.sequencer.v1.SubscribeRequest\x1a\x1f.sequencer.v1.SubscribeResponse0\x01B2Z0github.com/sequencer/sequencer/transport/apib\x06proto3"
 
