@@ -60,6 +60,9 @@ func Text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
 // DecodeRequest parses b into m, and returns nil or the error to answer with.
 func DecodeRequest(b []byte, m proto.Message) *Error {
+	if failure := checkCounts(b, m); failure != nil {
+		return failure
+	}
 	if proto.Unmarshal(b, m) != nil {
 		// The library words its errors differently in each build, on purpose,
 		// which would make a simulated run differ too.

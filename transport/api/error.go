@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/sequencer/sequencer/transport/wire"
 )
 
@@ -18,6 +20,26 @@ func Errorf(code Code, format string, args ...any) *Error {
 		Message:   Text(message[:min(len(message), maxErrorBytes)]),
 		Retryable: code == Code_CODE_UNAVAILABLE || code == Code_CODE_OVERLOADED,
 	}
+}
+
+// Unknown returns the Error of a request that may have been applied.
+func Unknown(cause string) *Error {
+	return Errorf(Code_CODE_OUTCOME_UNKNOWN, "the inputs may have been applied, so send them again only with an idempotency key or signatures (%s)", cause)
+}
+
+// Failure returns the bytes of a response, of any method, that has only its error.
+func Failure(e *Error) []byte { return Encode(&SubmitResponse{Error: e}) }
+
+// FailureIn returns the error of an encoded response of any method, or nil.
+func FailureIn(response []byte) *Error {
+	for b := range field(response, errorField) {
+		e := new(Error)
+		if proto.Unmarshal(b, e) != nil {
+			return Errorf(Code_CODE_INTERNAL, "the gateway's error is malformed")
+		}
+		return e
+	}
+	return nil
 }
 
 // ErrorOf translates a refusal of the native protocol.

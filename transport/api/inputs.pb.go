@@ -291,9 +291,10 @@ func (x *Receipt) GetIncomplete() bool {
 }
 
 type SubmitStreamRequest struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Requests []*SubmitRequest       `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty"`
-	// In the first message: the name for requests that give none.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 8192, with 65536 inputs among them.
+	Requests []*SubmitRequest `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty"`
+	// In the first message: the name that the whole stream acts under.
 	Client string `protobuf:"bytes,2,opt,name=client,proto3" json:"client,omitempty"`
 	// In the first message: journal the application's disconnect input for this
 	// client when the stream ends, however it ends.
@@ -362,9 +363,11 @@ func (x *SubmitStreamRequest) GetLast() bool {
 	return false
 }
 
+// The first is empty, and says that the stream is in place.
 type SubmitStreamResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Ends the stream. Its unanswered requests have an unknown outcome.
+	// Ends the stream. Its unanswered requests were not applied, unless the code
+	// is CODE_OUTCOME_UNKNOWN.
 	Error         *Error            `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	Responses     []*SubmitResponse `protobuf:"bytes,2,rep,name=responses,proto3" json:"responses,omitempty"`
 	unknownFields protoimpl.UnknownFields

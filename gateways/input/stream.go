@@ -1,0 +1,152 @@
+package input
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/transport/api"
+)
+
+// responseBytes is the size at which a stream's responses go on in another
+// message. gRPC clients take 4 MiB by default.
+const responseBytes = 1 << 20
+
+// A stream serves one SubmitStream call, and answers in the order of its requests.
+type stream struct {
+	gateway   *Gateway
+	out       outbox
+	flusher   *env.Flusher
+	submitter *submitter // from the first message on
+
+	// slots has a place for each request not yet answered, which is nil until
+	// its outcome is known. answered requests came before them.
+	slots    []*api.SubmitResponse
+	answered int
+
+	inputOnDisconnect bool
+	ending            bool       // no more requests are taken
+	failure           *api.Error // the last response, if any
+	closed            bool
+}
+
+func (g *Gateway) acceptStream(conn env.Conn) env.Handler {
+	if refusal := g.refuseConnection(); refusal != nil {
+		return turnAway(conn, refusal)
+	}
+	g.stats.Connections++
+	s := &stream{gateway: g, out: outbox{gateway: g, conn: conn}}
+	s.flusher = env.NewFlusher(g.env, s.flush)
+	g.streams = append(g.streams, s)
+	return s
+}
+
+// Message implements env.Handler.
+func (s *stream) Message(msg []byte) {
+	if s.ending {
+		return
+	}
+	var m api.SubmitStreamRequest
+	failure := api.DecodeRequest(msg, &m)
+	switch {
+	case failure != nil:
+	case len(s.slots) >= api.StreamWindowRequests && len(m.Requests) > 0:
+		failure = api.Errorf(api.Code_CODE_OVERLOADED, "a stream is limited to %d unanswered requests", api.StreamWindowRequests)
+	case s.submitter == nil:
+		failure = s.open(&m)
+	}
+	if failure != nil {
+		s.end(failure)
+		return
+	}
+	for _, request := range m.Requests {
+		number := s.answered + len(s.slots)
+		s.slots = append(s.slots, nil)
+		s.submitter.submit(request, func(r *api.SubmitResponse) {
+			s.slots[number-s.answered] = r
+			s.flusher.Request()
+		})
+	}
+	if m.Last {
+		s.end(nil)
+	}
+}
+
+func (s *stream) open(m *api.SubmitStreamRequest) *api.Error {
+	client, failure := api.ClientName(s.out.conn.Caller(), m.Client)
+	if failure != nil {
+		return failure
+	}
+	if m.InputOnDisconnect && s.gateway.config.App.OnDisconnect == nil {
+		return api.Errorf(api.Code_CODE_INVALID, "the application %q has no input for a disconnect", s.gateway.config.App.Name)
+	}
+	s.submitter, s.inputOnDisconnect = s.gateway.newSubmitter(client), m.InputOnDisconnect
+	s.send(nil) // an empty message says that the stream is in place
+	return nil
+}
+
+// end takes no more requests, and closes the stream once those taken are answered.
+func (s *stream) end(failure *api.Error) {
+	if s.ending {
+		return
+	}
+	s.ending, s.failure = true, failure
+	s.flusher.Request()
+	if s.inputOnDisconnect {
+		s.submitter.disconnect()
+	}
+}
+
+func (s *stream) flush() {
+	limit := min(responseBytes, s.gateway.env.MaxMessage())
+	for !s.closed && len(s.slots) > 0 && s.slots[0] != nil {
+		count, size := 0, 0
+		for ; count < len(s.slots) && s.slots[count] != nil; count++ {
+			if size += proto.Size(s.slots[count]) + responseOverhead; size > limit && count > 0 {
+				break
+			}
+		}
+		msg := api.Encode(&api.SubmitStreamResponse{Responses: s.slots[:count]})
+		clear(s.slots[:count])
+		s.slots, s.answered = s.slots[count:], s.answered+count
+		s.send(msg)
+	}
+	if s.closed || !s.ending || len(s.slots) > 0 {
+		return
+	}
+	if s.failure != nil {
+		s.send(api.Failure(s.failure))
+		s.failure = nil
+	}
+	if s.out.empty() {
+		s.close()
+	}
+}
+
+func (s *stream) send(msg []byte) {
+	if s.out.send(msg) != nil {
+		s.close()
+	}
+}
+
+// Writable implements env.Handler.
+func (s *stream) Writable() {
+	s.out.flush()
+	s.flusher.Request()
+}
+
+// Closed implements env.Handler.
+func (s *stream) Closed(error) { s.close() }
+
+func (s *stream) close() {
+	if s.closed {
+		return
+	}
+	s.end(nil)
+	s.closed = true
+	s.out.close()
+	g := s.gateway
+	g.stats.Connections--
+	g.streams = slices.DeleteFunc(g.streams, func(other *stream) bool { return other == s })
+}
