@@ -7,7 +7,7 @@
 // pure function of its history, and gives up after a fixed amount of work
 // rather than of time, so a verdict is the same on every machine.
 //
-// The package imports only the standard library and Porcupine.
+// The package imports no other package of this module.
 package check
 
 import (
@@ -35,7 +35,7 @@ const (
 type Op[T any] struct {
 	Client  int           `json:"client"`
 	Call    time.Duration `json:"call"`
-	Return  time.Duration `json:"return,omitempty"`
+	Return  time.Duration `json:"return"`
 	Outcome Outcome       `json:"outcome"`
 	// Data is the request and, if the outcome is OK, what came back.
 	Data T `json:"op"`
