@@ -43,6 +43,11 @@ func (c *Client) Members(timeout time.Duration, done func(wire.Membership, error
 	c.pollMembers(&wire.WatchMembers{}, timeout, done)
 }
 
+// MembersAfter is Members once the index is past after, or Limits.PollWait has gone by.
+func (c *Client) MembersAfter(after uint64, timeout time.Duration, done func(wire.Membership, error)) {
+	c.pollMembers(&wire.WatchMembers{After: after, Wait: c.link.config.PollWait}, timeout, done)
+}
+
 func (c *Client) pollMembers(m *wire.WatchMembers, timeout time.Duration, done func(wire.Membership, error)) {
 	c.calls.start(&call{request: m, id: &m.ID, done: expecting(func(m *wire.Members, err error) {
 		if err != nil {
@@ -68,7 +73,7 @@ func (c *Client) WatchMembers(changed func(wire.Membership, error) bool) {
 			}
 			index, started = m.Index, true
 		}
-		c.pollMembers(&wire.WatchMembers{After: index, Wait: c.link.config.PollWait}, 0, next)
+		c.MembersAfter(index, 0, next)
 	}
 	c.Members(0, next)
 }

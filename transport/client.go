@@ -15,6 +15,10 @@ const deadlineGrain = 5 * time.Millisecond
 // connects when it has work, and retries each call until its timeout, where zero
 // means for ever.
 type Client struct {
+	// Backlog, if set, is told the size of the queue of requests at the end of
+	// each turn in which it may have changed.
+	Backlog func(requests, bytes int)
+
 	env     env.Env
 	link    *Link
 	session session
@@ -142,6 +146,9 @@ func (c *Client) flush() {
 		c.calls.flush()
 		c.session.flush()
 	}
+	if q := &c.session.queue; c.Backlog != nil {
+		c.Backlog(q.len(), len(q.span(0, q.len())))
+	}
 }
 
 // send reports whether m went out. If not, ready or lost follows.
@@ -224,6 +231,7 @@ func (c *Client) expire() {
 		c.env.AtTurnEnd(c.finishClosing)
 		return
 	}
+	c.flusher.Request()
 	now := c.env.Now()
 	if next := min(c.session.expire(now), c.calls.expire(now)); next != never {
 		c.deadlines.by(max(next, now+deadlineGrain))

@@ -203,7 +203,9 @@ func (s *session) refused(r *wire.Refusal) {
 	case i < 0:
 	case r.Code == wire.CodeOverloaded:
 		probeOverloaded.Hit(s.env)
-		s.window = min(s.window, len(s.queue.span(0, s.index(s.flights[i].last)))) / 2
+		if tooMuch := len(s.queue.span(0, s.index(s.flights[i].last))); tooMuch > 0 {
+			s.window = min(s.window, tooMuch) / 2
+		}
 		// The answers to earlier flights will show that there is room again.
 		if s.rewind(i); i == 0 {
 			s.pause()
