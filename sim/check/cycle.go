@@ -34,6 +34,7 @@ func (g *graph) shortestCycles() []cycle {
 				continue
 			}
 			w.component, _ = g.components(class.first | class.rest | timing)
+			w.rank, _ = g.components(class.rest | timing)
 			w.work = 0
 			var best cycle
 			for i, limit := 0, math.MaxInt; i < len(g.edges) && limit > 2 && w.work < budget; i++ {

@@ -58,12 +58,13 @@ func (g *graph) index() {
 }
 
 // components labels the nodes by their strongly connected component, over some
-// kinds of edge. It is Tarjan's algorithm, with a stack of its own.
+// kinds of edge. No such edge leads to a higher label. It is Tarjan's algorithm,
+// with a stack of its own.
 func (g *graph) components(kinds edgeKinds) (component []int32, cyclic bool) {
 	type frame struct{ node, next, low int32 }
 	component = make([]int32, g.nodes)
 	number := make([]int32, g.nodes)
-	var visited int32
+	var visited, labels int32
 	var open []int32
 	var path []frame
 	enter := func(node int32) {
@@ -97,8 +98,9 @@ func (g *graph) components(kinds edgeKinds) (component []int32, cyclic bool) {
 				parent.low = min(parent.low, done.low)
 				continue
 			}
+			labels++
 			for component[done.node] == 0 {
-				component[open[len(open)-1]] = done.low
+				component[open[len(open)-1]] = labels
 				open = open[:len(open)-1]
 			}
 		}
@@ -109,7 +111,8 @@ func (g *graph) components(kinds edgeKinds) (component []int32, cyclic bool) {
 // A walker finds shortest cycles, counted in transactions.
 type walker struct {
 	*graph
-	component []int32
+	component []int32 // over every kind of edge that the cycle may have
+	rank      []int32 // the same, without the first edge's kind unless it may recur
 	reachedIn []int32 // by node: the walk that last reached it
 	via       []int32 // by node: the edge that did
 	walks     int32
@@ -124,7 +127,7 @@ func (w *walker) cycleThrough(first int32, kinds edgeKinds, limit int) cycle {
 	var level, next, free []int32
 	reach := func(index int32) {
 		node := w.edges[index].to
-		if w.reachedIn[node] == w.walks || w.component[node] != w.component[goal] {
+		if w.reachedIn[node] == w.walks || w.component[node] != w.component[goal] || w.rank[node] < w.rank[goal] {
 			return
 		}
 		w.reachedIn[node], w.via[node] = w.walks, index
@@ -164,7 +167,7 @@ func (w *walker) cycleThrough(first int32, kinds edgeKinds, limit int) cycle {
 }
 
 // trace follows a finished walk backwards, joining the edges on either side of
-// nodes that are no transactions.
+// nodes that are no transactions. The cycle starts at its first transaction.
 func (w *walker) trace(goal int32) (c cycle) {
 	for node := goal; node != goal || c == nil; {
 		last := w.edges[w.via[node]]
@@ -176,5 +179,6 @@ func (w *walker) trace(goal int32) (c cycle) {
 		c, node = append(c, e), e.from
 	}
 	slices.Reverse(c)
-	return c
+	start := slices.Index(c, slices.MinFunc(c, func(a, b edge) int { return int(a.from - b.from) }))
+	return slices.Concat(c[start:], c[:start])
 }

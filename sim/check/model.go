@@ -19,6 +19,9 @@ type Model[S, T any] struct {
 	Step func(state S, op T, answered bool) (next S, legal bool)
 	// Equal compares states. If it is nil, reflect.DeepEqual does.
 	Equal func(a, b S) bool
+	// Hash, if not nil, is the same for equal states. It pays when many orders
+	// of the same operations leave different states.
+	Hash func(state S) uint64
 	// Key, if not nil, splits the history into parts that cannot affect each
 	// other. Each has a state of its own, and the check is far quicker.
 	Key func(op T) string
@@ -44,6 +47,9 @@ func Linearizable[S, T any](m Model[S, T], h History[T]) Result {
 	}
 	if m.Equal == nil {
 		m.Equal = func(a, b S) bool { return reflect.DeepEqual(a, b) }
+	}
+	if m.Hash == nil {
+		m.Hash = func(S) uint64 { return 0 }
 	}
 	m.Budget = cmp.Or(m.Budget, DefaultBudget)
 	f := findings[T]{history: h}

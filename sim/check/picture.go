@@ -35,6 +35,7 @@ func picture[S, T any](out io.Writer, windows []window[S, T]) error {
 		Partition: func([]porcupine.Operation) [][]porcupine.Operation { return partitions },
 		Init:      func() any { return nil },
 		Step:      step[S, T],
+		Hash:      func(p any) uint64 { return p.(*prefix[S]).hash },
 		Equal: func(a, b any) bool {
 			// Partitions run in parallel, so each comparison has its own counter.
 			s := search[S, T]{window: windows[0]}

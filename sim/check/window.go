@@ -23,6 +23,7 @@ type window[S, T any] struct {
 // A prefix is a legal order of some operations, and is Porcupine's state.
 type prefix[S any] struct {
 	state    S
+	hash     uint64
 	before   *prefix[S] // nil for the empty order
 	op       int        // the last one, or none at either end of the window
 	required int        // how many required operations it has
@@ -75,6 +76,7 @@ func (w window[S, T]) search(budget int) *search[S, T] {
 	porcupine.CheckOperations(porcupine.Model{
 		Init: func() any { return nil },
 		Step: step[S, T],
+		Hash: func(p any) uint64 { return p.(*prefix[S]).hash },
 		Equal: func(a, b any) bool {
 			return s.same(a.(*prefix[S]), b.(*prefix[S]))
 		},
@@ -123,7 +125,7 @@ func (s *search[S, T]) extend(from *prefix[S], m *move[S, T]) *prefix[S] {
 	if !legal || m.spare && s.part.model.Equal(state, from.state) || from.spare && s.needless(from, m, state) {
 		return nil
 	}
-	next := &prefix[S]{state: state, before: from, op: m.op, required: from.required, spare: m.spare}
+	next := &prefix[S]{state: state, hash: s.part.model.Hash(state), before: from, op: m.op, required: from.required, spare: m.spare}
 	if m.required {
 		next.required++
 	}
