@@ -26,8 +26,8 @@ type stream struct {
 	answered int
 
 	inputOnDisconnect bool
-	ending            bool       // no more requests are taken
-	failure           *api.Error // the last response, if any
+	ending            bool                      // no more requests are taken
+	farewell          *api.SubmitStreamResponse // the last response, until it is sent
 	closed            bool
 }
 
@@ -91,7 +91,7 @@ func (s *stream) end(failure *api.Error) {
 	if s.ending {
 		return
 	}
-	s.ending, s.failure = true, failure
+	s.ending, s.farewell = true, &api.SubmitStreamResponse{Error: failure, Last: failure == nil}
 	s.flusher.Request()
 	if s.inputOnDisconnect {
 		s.submitter.disconnect()
@@ -115,9 +115,9 @@ func (s *stream) flush() {
 	if s.closed || !s.ending || len(s.slots) > 0 {
 		return
 	}
-	if s.failure != nil {
-		s.send(api.Failure(s.failure))
-		s.failure = nil
+	if s.farewell != nil {
+		s.send(api.Encode(s.farewell))
+		s.farewell = nil
 	}
 	if s.out.empty() {
 		s.close()

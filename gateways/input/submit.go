@@ -33,15 +33,16 @@ func (g *Gateway) newSubmitter(client string) *submitter {
 // submission is a request on its way.
 type submission struct {
 	*submitter
-	codec   machine.InputCodec
-	request wire.Request
-	bytes   int
-	done    func(*api.SubmitResponse)
+	codec      machine.InputCodec
+	request    wire.Request
+	bytes      int
+	repeatable bool
+	done       func(*api.SubmitResponse)
 }
 
 // submit calls done once, and at once if the request is refused on sight.
 func (s *submitter) submit(r *api.SubmitRequest, done func(*api.SubmitResponse)) {
-	sub := &submission{submitter: s, codec: s.codec(r.Raw), done: done}
+	sub := &submission{submitter: s, codec: s.codec(r.Raw), repeatable: r.Repeatable(), done: done}
 	if failure := sub.prepare(r); failure != nil {
 		s.stats.Refused++
 		done(&api.SubmitResponse{Error: failure})
@@ -91,6 +92,7 @@ func (s *submission) finish(receipts []wire.Receipt, err error) {
 		s.stats.Accepted++
 	case response.Error.Code == api.Code_CODE_OUTCOME_UNKNOWN:
 		probeUnknown.Hit(s.env)
+		response.Error.Retryable = s.repeatable
 		s.stats.Unknown++
 	default:
 		s.stats.Refused++

@@ -3,9 +3,9 @@
 //
 // Each call is one connection to its method's service. The caller sends the
 // request as protobuf bytes; the gateway sends the responses, and closes. A
-// response with its error set is the last. A caller cancels by closing. So the
-// simulator runs the gateways whole, and realnet/edge has only to map gRPC, HTTP
-// and WebSocket onto such connections.
+// stream that closes with neither an error nor a response marked last was cut
+// short. A caller cancels by closing. So the simulator runs the gateways whole,
+// and realnet/edge has only to map gRPC, HTTP and WebSocket onto such connections.
 //
 // It imports core/env and transport/wire.
 package api

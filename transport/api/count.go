@@ -11,10 +11,11 @@ import (
 
 // The numbers of the fields that are read without decoding their message.
 const (
-	errorField     = 1 // of every response
-	inputsField    = 1 // of SubmitRequest
-	requestsField  = 1 // of SubmitStreamRequest
-	responsesField = 2 // of SubmitStreamResponse
+	errorField     = 1  // of every response
+	inputsField    = 1  // of SubmitRequest
+	requestsField  = 1  // of SubmitStreamRequest
+	responsesField = 2  // of SubmitStreamResponse
+	lastField      = 15 // of the responses of streams
 )
 
 const maxStreamInputs = 1 << 16
@@ -24,6 +25,9 @@ func RequestsIn(msg []byte) int { return count(msg, requestsField) }
 
 // ResponsesIn counts the responses in an encoded SubmitStreamResponse.
 func ResponsesIn(msg []byte) int { return count(msg, responsesField) }
+
+// IsLast reports whether an encoded response of a stream is marked as its last.
+func IsLast(response []byte) bool { return count(response, lastField) > 0 }
 
 // checkCounts comes before decoding, which turns two bytes into a whole struct.
 func checkCounts(msg []byte, m proto.Message) *Error {
@@ -52,8 +56,8 @@ func count(msg []byte, number protowire.Number) (n int) {
 	return n
 }
 
-// field iterates over the values of a length-delimited field, as far as msg is
-// well formed.
+// field iterates over a field's occurrences, as far as msg is well formed. It
+// gives the contents of those that are length-delimited.
 func field(msg []byte, number protowire.Number) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for rest := msg; len(rest) > 0; {
@@ -61,9 +65,13 @@ func field(msg []byte, number protowire.Number) iter.Seq[[]byte] {
 			if size < 0 {
 				return
 			}
-			if found == number && kind == protowire.BytesType {
-				_, _, tag := protowire.ConsumeTag(rest)
-				if value, _ := protowire.ConsumeBytes(rest[tag:]); !yield(value) {
+			if found == number {
+				var value []byte
+				if kind == protowire.BytesType {
+					_, _, tag := protowire.ConsumeTag(rest)
+					value, _ = protowire.ConsumeBytes(rest[tag:])
+				}
+				if !yield(value) {
 					return
 				}
 			}

@@ -24,7 +24,13 @@ func Errorf(code Code, format string, args ...any) *Error {
 
 // Unknown returns the Error of a request that may have been applied.
 func Unknown(cause string) *Error {
-	return Errorf(Code_CODE_OUTCOME_UNKNOWN, "the inputs may have been applied, so send them again only with an idempotency key or signatures (%s)", cause)
+	return Errorf(Code_CODE_OUTCOME_UNKNOWN, "the inputs may or may not have been applied (%s)", cause)
+}
+
+// Repeatable reports whether r is applied once however often it is sent, and so
+// may be retried even when its outcome is unknown.
+func (r *SubmitRequest) Repeatable() bool {
+	return r.IdempotencyKey != "" || len(r.Inputs) > 0 && len(r.Inputs[0].Signature) > 0
 }
 
 // Failure returns the bytes of a response, of any method, that has only its error.

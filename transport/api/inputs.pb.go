@@ -368,8 +368,10 @@ type SubmitStreamResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Ends the stream. Its unanswered requests were not applied, unless the code
 	// is CODE_OUTCOME_UNKNOWN.
-	Error         *Error            `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	Responses     []*SubmitResponse `protobuf:"bytes,2,rep,name=responses,proto3" json:"responses,omitempty"`
+	Error     *Error            `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	Responses []*SubmitResponse `protobuf:"bytes,2,rep,name=responses,proto3" json:"responses,omitempty"`
+	// The stream ends here, as asked.
+	Last          bool `protobuf:"varint,15,opt,name=last,proto3" json:"last,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -416,6 +418,13 @@ func (x *SubmitStreamResponse) GetResponses() []*SubmitResponse {
 		return x.Responses
 	}
 	return nil
+}
+
+func (x *SubmitStreamResponse) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
 }
 
 type QueryRequest struct {
@@ -570,10 +579,11 @@ const file_sequencer_v1_inputs_proto_rawDesc = "" +
 	"\brequests\x18\x01 \x03(\v2\x1b.sequencer.v1.SubmitRequestR\brequests\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12.\n" +
 	"\x13input_on_disconnect\x18\x03 \x01(\bR\x11inputOnDisconnect\x12\x12\n" +
-	"\x04last\x18\x04 \x01(\bR\x04last\"}\n" +
+	"\x04last\x18\x04 \x01(\bR\x04last\"\x91\x01\n" +
 	"\x14SubmitStreamResponse\x12)\n" +
 	"\x05error\x18\x01 \x01(\v2\x13.sequencer.v1.ErrorR\x05error\x12:\n" +
-	"\tresponses\x18\x02 \x03(\v2\x1c.sequencer.v1.SubmitResponseR\tresponses\"L\n" +
+	"\tresponses\x18\x02 \x03(\v2\x1c.sequencer.v1.SubmitResponseR\tresponses\x12\x12\n" +
+	"\x04last\x18\x0f \x01(\bR\x04last\"L\n" +
 	"\fQueryRequest\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x12\x10\n" +
 	"\x03raw\x18\x02 \x01(\bR\x03raw\x12\x16\n" +

@@ -93,7 +93,9 @@ type ReadRecordsResponse struct {
 	// The seq to resume from.
 	Next uint64 `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`
 	// The relay is out of touch with the cluster. Another may have more.
-	Stale         bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
+	Stale bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
+	// The stream ends here, at the limit or at the journal's end.
+	Last          bool `protobuf:"varint,15,opt,name=last,proto3" json:"last,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -156,6 +158,13 @@ func (x *ReadRecordsResponse) GetStale() bool {
 	return false
 }
 
+func (x *ReadRecordsResponse) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
 var File_sequencer_v1_journal_proto protoreflect.FileDescriptor
 
 const file_sequencer_v1_journal_proto_rawDesc = "" +
@@ -164,12 +173,13 @@ const file_sequencer_v1_journal_proto_rawDesc = "" +
 	"\x12ReadRecordsRequest\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x04R\x04from\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x04R\x05limit\x12\x16\n" +
-	"\x06follow\x18\x03 \x01(\bR\x06follow\"\x84\x01\n" +
+	"\x06follow\x18\x03 \x01(\bR\x06follow\"\x98\x01\n" +
 	"\x13ReadRecordsResponse\x12)\n" +
 	"\x05error\x18\x01 \x01(\v2\x13.sequencer.v1.ErrorR\x05error\x12\x18\n" +
 	"\arecords\x18\x02 \x03(\fR\arecords\x12\x12\n" +
 	"\x04next\x18\x03 \x01(\x04R\x04next\x12\x14\n" +
-	"\x05stale\x18\x04 \x01(\bR\x05stale2_\n" +
+	"\x05stale\x18\x04 \x01(\bR\x05stale\x12\x12\n" +
+	"\x04last\x18\x0f \x01(\bR\x04last2_\n" +
 	"\aJournal\x12T\n" +
 	"\vReadRecords\x12 .sequencer.v1.ReadRecordsRequest\x1a!.sequencer.v1.ReadRecordsResponse0\x01B2Z0github.com/sequencer/sequencer/transport/apib\x06proto3"
 
