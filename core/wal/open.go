@@ -41,6 +41,10 @@ func Create(e env.Env, dir string, o Options, done func(*Log, error)) {
 // ErrDamaged, the refusal of a newer version, or else transient.
 func Open(e env.Env, dir string, o Options, done func(*Log, Recovered, error)) {
 	r := &recovery{log: newLog(e, dir, o), disk: e.Disk()}
+	r.read = func(number uint32, done func([][]byte, error)) {
+		var pieces [][]byte
+		diskio.ReadAll(r.disk, r.log.path(number), &pieces)(func(err error) { done(pieces, err) })
+	}
 	diskio.Run(func(err error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("%w: %s", ErrDamaged, err.Error())
@@ -64,7 +68,8 @@ func Open(e env.Env, dir string, o Options, done func(*Log, Recovered, error)) {
 type recovery struct {
 	log      *Log
 	disk     env.Disk
-	names    []string  // those not scanned
+	read     func(number uint32, done func(pieces [][]byte, err error))
+	names    []string
 	segments []scanned // consecutive
 	oldest   uint32    // the first one needed, once a write has told
 	contents Recovered
@@ -91,10 +96,11 @@ func (r *recovery) scan(done func(error)) {
 		done(fmt.Errorf("%w: it holds nothing", ErrDamaged))
 		return
 	}
-	var pieces [][]byte
-	diskio.ReadAll(r.disk, r.log.path(number), &pieces)(func(err error) {
+	r.read(number, func(pieces [][]byte, err error) {
 		var s scanned
-		if err == nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%w: the file is missing", ErrDamaged)
+		} else if err == nil {
 			s, err = scanSegment(number, pieces)
 		}
 		if err != nil {
@@ -109,17 +115,25 @@ func (r *recovery) scan(done func(error)) {
 	})
 }
 
+// interpret finds the contents, and the segments up to the one being written.
+func (r *recovery) interpret() (live []segment, err error) {
+	current, err := currentSegment(r.segments)
+	if err == nil {
+		r.contents, live, err = replay(r.segments[:current+1])
+	}
+	return live, err
+}
+
 // settle sets the log up after its last write, and makes what was read durable.
 func (r *recovery) settle(done func(error)) {
 	l := r.log
-	current, err := currentSegment(r.segments)
-	if err == nil {
-		r.contents, l.live, err = replay(r.segments[:current+1])
-	}
+	live, err := r.interpret()
 	if err != nil {
 		done(err)
 		return
 	}
+	l.live = live
+	current := len(live) - 1
 	c, at := r.contents, r.segments[current]
 	l.pending = batch{state: c.State, base: c.Base, from: c.Base.Index + uint64(len(c.Entries)) + 1}
 	l.terms, l.position = terms{c.Base}.replace(c.Base.Index+1, c.Entries), at.end
