@@ -26,6 +26,9 @@ func NewRunner(m StateMachine) *Runner {
 // Seq is the seq of the last record applied.
 func (r *Runner) Seq() uint64 { return r.seq }
 
+// Time is the time of the last record applied.
+func (r *Runner) Time() record.Time { return r.time }
+
 // Machine is the state machine being run.
 func (r *Runner) Machine() StateMachine { return r.machine }
 
