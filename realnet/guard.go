@@ -45,6 +45,8 @@ func (h *Host) isVital(ctx context.Context) bool {
 }
 
 func (h *Host) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	h.requests.Add(1)
+	defer h.requests.Done()
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	switch s := socketOf(r.Context()); {
 	case s.denied != nil:

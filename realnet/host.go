@@ -34,6 +34,8 @@ const DefaultMaxConnections = 8192
 const (
 	handshakeTimeout = 10 * time.Second
 	idleTimeout      = 2 * time.Minute
+	// pingInterval is how often a silent gRPC client is pinged, and how long it has to answer.
+	pingInterval = 15 * time.Second
 	// closeGrace is how long Close waits for answers to get out.
 	closeGrace        = 500 * time.Millisecond
 	maxCallsPerSocket = 4096
@@ -77,6 +79,7 @@ type Host struct {
 	cut       context.CancelFunc
 	closeOnce sync.Once
 	dialled   sync.WaitGroup
+	requests  sync.WaitGroup
 
 	sockets, streams atomic.Int64
 
@@ -142,7 +145,7 @@ func (h *Host) newGRPCServer() *grpc.Server {
 		grpc.StaticConnWindowSize(window),
 		grpc.ReadBufferSize(readBuffer),
 		grpc.WriteBufferSize(writeBuffer),
-		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout, Time: idleTimeout, Timeout: idleTimeout}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout, Time: pingInterval, Timeout: pingInterval}),
 		// By default gRPC drops a client that pings more often than every five minutes.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
 	)
@@ -209,7 +212,9 @@ func (h *Host) Close() {
 			defer finished()
 			var draining sync.WaitGroup
 			draining.Go(h.grpc.GracefulStop)
-			draining.Go(func() { _ = h.http.Shutdown(grace) }) // what is left is cut below
+			if h.http.Shutdown(grace) == nil {
+				h.requests.Wait() // Shutdown does not wait for WebSockets
+			}
 			draining.Wait()
 			h.dialled.Wait()
 		}()
