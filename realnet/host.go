@@ -48,6 +48,9 @@ type HostConfig struct {
 	Listen string
 	// Advertise is where others reach the host, if that is not Listen.
 	Advertise env.Addr
+	// Routes redirects dials: to reach a key, the host connects to its value, such
+	// as a tunnel or a proxy.
+	Routes map[env.Addr]env.Addr
 	// Credentials turn on TLS, for listening and dialling alike. Without them
 	// every caller is trusted.
 	Credentials *trust.Credentials

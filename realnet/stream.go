@@ -2,6 +2,7 @@ package realnet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -163,7 +164,7 @@ func (h *Host) carryOutbound(p *Pipe, to env.Addr, name env.Service) error {
 	defer cancel()
 	defer abortAfterLinger(p, cancel)()
 
-	socket, err := h.dialSocket(ctx, string(to))
+	socket, err := h.dialSocket(ctx, to)
 	if err != nil {
 		return err
 	}
@@ -193,8 +194,8 @@ func (h *Host) carryOutbound(p *Pipe, to env.Addr, name env.Service) error {
 	return err
 }
 
-func (h *Host) dialSocket(ctx context.Context, addr string) (net.Conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+func (h *Host) dialSocket(ctx context.Context, to env.Addr) (net.Conn, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", string(cmp.Or(h.config.Routes[to], to)))
 	switch {
 	case isRefused(err):
 		return nil, classified{err, env.ErrRefused}
@@ -203,7 +204,7 @@ func (h *Host) dialSocket(ctx context.Context, addr string) (net.Conn, error) {
 	case h.config.Credentials == nil:
 		return socket, nil
 	}
-	secured, err := h.config.Credentials.Client(ctx, socket, addr)
+	secured, err := h.config.Credentials.Client(ctx, socket, string(to))
 	if err == nil {
 		return secured, nil
 	}

@@ -1,0 +1,228 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sequencer/sequencer/client"
+	"github.com/sequencer/sequencer/transport/wire"
+)
+
+// probeTimeout keeps a paused process from holding up a look at the others.
+const probeTimeout = time.Second
+
+// ClusterConfig describes a cluster. Only Program and Dir are required.
+type ClusterConfig struct {
+	// Program is seqnode, or a user's binary made with package nodecmd.
+	Program string
+	// Dir takes each process's log and data directory.
+	Dir string
+	// Cluster is the cluster's id, by default "local".
+	Cluster string
+	// App is the application, if the program has several.
+	App string
+	// Nodes is the number of founders, by default three.
+	Nodes int
+	// NodeArgs returns more flags for a node. The founders' addresses are known by then.
+	NodeArgs func(c *Cluster, n *Server) []string
+}
+
+// A Cluster is nodes and gateways, each a process. One goroutine adds to it.
+type Cluster struct {
+	*Group
+	ID     string
+	Nodes  []*Server // node i is at index i-1
+	config ClusterConfig
+}
+
+// A Server is a process of a Cluster.
+type Server struct {
+	*Process
+	ID      wire.NodeID // zero for a gateway
+	Addr    string
+	DataDir string
+}
+
+// StartCluster starts the founders, and waits until all are ready.
+func StartCluster(ctx context.Context, config ClusterConfig) (*Cluster, error) {
+	group, err := NewGroup(config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Group: group, ID: cmp.Or(config.Cluster, "local"), config: config}
+	if err := c.found(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Cluster) found(ctx context.Context) error {
+	var founders []string
+	for range cmp.Or(c.config.Nodes, 3) {
+		n, err := c.newNode()
+		if err != nil {
+			return err
+		}
+		founders = append(founders, fmt.Sprintf("%d=%s", n.ID, n.Addr))
+	}
+	for _, n := range c.Nodes {
+		if err := c.startNode(n, "--founders", strings.Join(founders, ",")); err != nil {
+			return err
+		}
+	}
+	for _, n := range c.Nodes {
+		if err := n.WaitReady(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) newServer(name string) (*Server, error) {
+	addr, err := c.FreeAddr()
+	return &Server{Addr: addr, DataDir: filepath.Join(c.dir, name)}, err
+}
+
+func (c *Cluster) newNode() (*Server, error) {
+	id := wire.NodeID(len(c.Nodes) + 1)
+	n, err := c.newServer(fmt.Sprint("node", id))
+	if err != nil {
+		return nil, err
+	}
+	n.ID, c.Nodes = id, append(c.Nodes, n)
+	return n, nil
+}
+
+func (c *Cluster) start(s *Server, command, args []string) (err error) {
+	command = append(command, "--cluster", c.ID, "--listen", s.Addr)
+	if c.config.App != "" {
+		command = append(command, "--app", c.config.App)
+	}
+	s.Process, err = c.Start(filepath.Base(s.DataDir), c.config.Program, append(command, args...)...)
+	return err
+}
+
+func (c *Cluster) startNode(n *Server, args ...string) error {
+	if c.config.NodeArgs != nil {
+		args = slices.Concat(args, c.config.NodeArgs(c, n))
+	}
+	return c.start(n, []string{"run", "--id", fmt.Sprint(n.ID), "--dir", n.DataDir}, args)
+}
+
+// AddNode starts a node with the next id. It waits to be made a member, unless
+// args has --join.
+func (c *Cluster) AddNode(args ...string) (*Server, error) {
+	n, err := c.newNode()
+	if err != nil {
+		return nil, err
+	}
+	return n, c.startNode(n, args...)
+}
+
+// AddGateway starts a gateway of a kind (input, output, relay or signer) under a
+// name of its own. Unless args has --nodes, it uses all the nodes.
+func (c *Cluster) AddGateway(kind, name string, args ...string) (*Server, error) {
+	s, err := c.newServer(name)
+	if err != nil {
+		return nil, err
+	}
+	command := []string{"gateway", kind}
+	if !slices.Contains(args, "--nodes") {
+		command = append(command, "--nodes", c.Addrs())
+	}
+	if kind == "output" || kind == "signer" {
+		command = append(command, "--dir", s.DataDir)
+	}
+	return s, c.start(s, command, args)
+}
+
+// Addrs lists the nodes' addresses, as client.New takes them.
+func (c *Cluster) Addrs() string {
+	addrs := make([]string, len(c.Nodes))
+	for i, n := range c.Nodes {
+		addrs[i] = n.Addr
+	}
+	return strings.Join(addrs, ",")
+}
+
+// Leader waits for a node that says it leads, in the highest term that any knows.
+func (c *Cluster) Leader(ctx context.Context) (leader *Server, err error) {
+	err = Poll(ctx, func() error {
+		var term uint64
+		leader = nil
+		for _, n := range c.Nodes {
+			status, err := n.Status(ctx)
+			switch {
+			case err != nil:
+			case status.Role == wire.RoleLeader && status.Term >= term:
+				leader, term = n, status.Term
+			case status.Term > term:
+				leader, term = nil, status.Term
+			}
+		}
+		if leader == nil {
+			return errors.New("no node leads")
+		}
+		return nil
+	})
+	return leader, err
+}
+
+// Status asks a node for its own view, once.
+func (s *Server) Status(ctx context.Context) (*wire.Status, error) {
+	if !s.Running() {
+		return nil, fmt.Errorf("%s is down", s.Name)
+	}
+	c, err := client.New(s.Addr, client.Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return c.StatusOf(ctx, s.Addr)
+}
+
+// URL is the address of one of the server's HTTP routes.
+func (s *Server) URL(path string) string { return "http://" + s.Addr + path }
+
+// WaitReady waits until /readyz says so. It fails at once if the process exits.
+func (s *Server) WaitReady(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	return Poll(ctx, func() error {
+		if !s.Running() {
+			const tail = 2000
+			log := s.Log()
+			cancel(fmt.Errorf("%s has exited, and its log ends:\n%s", s.Name, log[max(0, len(log)-tail):]))
+		}
+		return s.checkReady(ctx)
+	})
+}
+
+func (s *Server) checkReady(ctx context.Context) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.URL("/readyz"), nil)
+	if err != nil {
+		return err
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s is not ready: %s", s.Name, body)
+	}
+	return err
+}

@@ -1,0 +1,6 @@
+package harness
+
+import "os"
+
+// Windows has no signals to pause a process with.
+var stopSignal, continueSignal os.Signal
