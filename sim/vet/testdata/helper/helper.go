@@ -1,0 +1,6 @@
+// Package helper is simulated because a simulated package imports it.
+package helper
+
+import "os"
+
+func Pid() int { return os.Getpid() } // want differs between machines
