@@ -74,7 +74,7 @@ func (p *pass) changesOwnReceiver(call *ast.CallExpr, depth int) bool {
 	}
 	for n := range ast.Preorder(p.functions[f.Origin()].Body) {
 		for _, target := range p.changedBy(n, depth+1) {
-			if p.rootVariable(target) == receiver && p.indirect(target) {
+			if _, passedOn := n.(*ast.CallExpr); p.rootVariable(target) == receiver && (passedOn || p.indirect(target)) {
 				return true
 			}
 		}

@@ -20,7 +20,7 @@ func TestFindsWhatTheCommentsWantAndNoMore(t *testing.T) {
 	for _, p := range slices.Concat(report.Simulated, []string{"|"}, report.Real) {
 		checked = append(checked, path.Base(p))
 	}
-	if got := strings.Join(checked, " "); got != "bad helper | mixed" {
+	if got := strings.Join(checked, " "); got != "env bad helper | mixed" {
 		t.Errorf("simulated | real packages: %s", got)
 	}
 
