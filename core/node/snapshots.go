@@ -46,7 +46,7 @@ func (n *Node) considerSnapshot() {
 	n.encode(&stored{state: n.state, at: at, members: n.members()}, func(image snapshot.Image) {
 		n.save(image, func() {
 			probeSnapshotTaken.Hit(n.env)
-			n.savedSeq, n.savedSize = seq, sizeOf(image)
+			n.savedSeq, n.savedSize = seq, int(image.Size())
 			n.replica.Compact(at, n.snapshotSpacing()/2)
 			n.trim()
 		})

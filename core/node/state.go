@@ -71,7 +71,7 @@ func decodeImage(app machine.App, image snapshot.Image) (*stored, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &stored{state: newState(app), size: sizeOf(image)}
+	s := &stored{state: newState(app), size: int(image.Size())}
 	s.state.position = contents.Meta.Journal
 	if err := s.state.runner.Restore(contents.Machine); err != nil {
 		return nil, fmt.Errorf("application %q cannot restore it: %w", app.Name, err)
@@ -87,11 +87,4 @@ func decodeImage(app machine.App, image snapshot.Image) (*stored, error) {
 	s.members, membersErr = wire.DecodeMembership(cluster.Rest())
 	s.state.sessions, sessionsErr = session.Restore(sessions.Rest())
 	return s, cmp.Or(readErr, membersErr, sessionsErr)
-}
-
-func sizeOf(image snapshot.Image) (size int) {
-	for _, chunk := range image {
-		size += len(chunk)
-	}
-	return size
 }
