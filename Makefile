@@ -1,0 +1,34 @@
+# `make help` lists the targets.
+.DEFAULT_GOAL := build
+
+COMMANDS := seqsim seqnode seqctl
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+MODULES := $(patsubst %/go.mod,%,./go.mod $(wildcard */go.mod))
+
+.PHONY: help build test lint dist clean
+
+help: ## list the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## write the three commands to bin/
+	go build -o bin/ $(COMMANDS:%=./cmd/%)
+
+test: ## run the tests
+	go test ./...
+
+lint: ## run go vet and golangci-lint on every module
+	set -e; for m in $(MODULES); do (cd $$m && go vet ./... && go run $(GOLANGCI_LINT) run ./...); done
+
+dist: ## write release archives to dist/
+	set -e; for p in $(PLATFORMS); do \
+		name=sequencer-$(VERSION)-$${p%/*}-$${p#*/}; \
+		CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath -o dist/$$name/ $(COMMANDS:%=./cmd/%); \
+		cp -R README.md CHANGELOG.md LICENSE docs dist/$$name/; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+
+clean: ## remove what the other targets wrote
+	rm -rf bin dist store coverage.*
