@@ -39,14 +39,14 @@ func (w *World) Disk(machine string) *Disk {
 	return w.disks[machine]
 }
 
+// Processes returns the processes on the disk's machine.
+func (d *Disk) Processes() []*Process { return d.procs }
+
 // Files returns the path of every file.
-func (d *Disk) Files() []string {
-	var paths []string
-	for _, f := range d.root.Files(nil) {
-		paths = append(paths, f.Path)
-	}
-	return paths
-}
+func (d *Disk) Files() []string { return d.root.Paths("", false, nil) }
+
+// DurableFiles is Files after a power loss that kept nothing unsynced.
+func (d *Disk) DurableFiles() []string { return d.root.Paths("", true, nil) }
 
 func (d *Disk) file(name string, durable bool) (*filesys.File, error) {
 	f, err := d.root.File(name, durable)
@@ -142,7 +142,7 @@ func (d *Disk) Wipe() { d.root = filesys.NewDir() }
 func (d *Disk) CopyFrom(other *Disk) { d.root = other.root.Clone() }
 
 // PowerOff ends the machine's processes, and keeps an arbitrary subset of the
-// unsynced sectors and directory changes. Process.Start brings the power back.
+// unsynced sectors and directory changes.
 func (d *Disk) PowerOff() {
 	d.off = true
 	for _, p := range d.procs {
@@ -152,7 +152,8 @@ func (d *Disk) PowerOff() {
 	d.root.LosePower(".", d.rand)
 }
 
-func (d *Disk) powerOn() {
+// PowerOn starts the processes that PowerOff ended.
+func (d *Disk) PowerOn() {
 	if !d.off {
 		return
 	}

@@ -116,8 +116,8 @@ type spinDetector struct {
 }
 
 func (w *World) checkSpin() {
-	if w.observers.pulse != nil {
-		w.observers.pulse()
+	for _, pulse := range w.observers.pulses {
+		pulse()
 	}
 	switch {
 	case w.now-w.spin.at > spinTime:

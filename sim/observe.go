@@ -20,7 +20,7 @@ type Message struct {
 type observers struct {
 	trace    func(Event)
 	describe func(Message) string
-	pulse    func()
+	pulses   []func()
 	visit    func(state uint64)
 	steps    []func()
 	breaks   []breakpoint
@@ -57,7 +57,7 @@ func (w *World) OnBoot(fn func(*Process)) (remove func()) { return w.observers.b
 func (w *World) OnExit(fn func(*Process, Exit)) (remove func()) { return w.observers.exits.add(fn) }
 
 // OnPulse runs fn every few thousand steps, to show a watchdog signs of life.
-func (w *World) OnPulse(fn func()) { w.observers.pulse = fn }
+func (w *World) OnPulse(fn func()) { w.observers.pulses = append(w.observers.pulses, fn) }
 
 // DescribeMessages sets how traces show a message. It is not called otherwise.
 func (w *World) DescribeMessages(describe func(Message) string) { w.observers.describe = describe }

@@ -43,26 +43,31 @@ func (t *probeTable) site(name string) *site {
 
 // Reach implements env.Prober.
 func (r *run) Reach(kind env.ProbeKind, name string) bool {
-	w := r.world
-	s := w.probes.site(name)
+	s := r.world.probes.site(name)
 	if r.dead || kind == env.KindBuggify && !r.proc.luck.chance(s.chance) {
 		return false
 	}
-	s.count++
-	if kind != env.KindAlways && w.Tracing() {
-		w.Note(r.proc, KindProbe, name)
-	}
-	for _, watch := range s.watchers {
-		(*watch)(r.proc)
-	}
+	r.world.count(s, kind, r.proc)
 	return kind == env.KindBuggify
 }
 
-// Reach implements env.Prober, for the probes of checkers, which belong to no
-// process. Buggify sites never fire here.
+func (w *World) count(s *site, kind env.ProbeKind, p *Process) {
+	s.count++
+	if kind != env.KindAlways && w.Tracing() {
+		w.Note(p, KindProbe, s.name)
+	}
+	if p != nil {
+		for _, watch := range s.watchers {
+			(*watch)(p)
+		}
+	}
+}
+
+// Reach implements env.Prober, for the probes of checkers. They count for the
+// process whose step it is. Buggify sites never fire here.
 func (w *World) Reach(kind env.ProbeKind, name string) bool {
 	if kind != env.KindBuggify {
-		w.probes.site(name).count++
+		w.count(w.probes.site(name), kind, w.current)
 	}
 	return false
 }

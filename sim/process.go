@@ -171,7 +171,7 @@ func (e Exit) String() string {
 // Start starts the process in the next steps, unless it is up. If its machine
 // is off, that comes on, with the other processes that the power loss ended.
 func (p *Process) Start() {
-	p.disk.powerOn()
+	p.disk.PowerOn()
 	if !p.Up() {
 		p.world.schedule(&p.starter.event, 0)
 	}

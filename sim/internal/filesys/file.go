@@ -169,7 +169,7 @@ func (f *File) deviceSectors(survived survival) map[int64][]byte {
 			c.revert(device[sector], start)
 		}
 	}
-	for sector, old := range f.dropped { //sim:ordered each sector is handled alone
+	for sector, old := range f.dropped { //sim:allow each sector is handled alone
 		if !written[sector] {
 			device[sector] = old
 		}
@@ -216,7 +216,7 @@ func (f *File) ReadDurable(offset int64, length int) []byte {
 	for _, c := range slices.Backward(f.unsynced) {
 		c.revert(out, offset)
 	}
-	for sector, old := range f.dropped { //sim:ordered the sectors do not overlap
+	for sector, old := range f.dropped { //sim:allow the sectors do not overlap
 		change{from: sector * sectorSize, to: (sector + 1) * sectorSize, old: old}.revert(out, offset)
 	}
 	return out

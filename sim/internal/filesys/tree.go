@@ -192,16 +192,20 @@ func (d *Dir) Sync(changes int) {
 	}
 }
 
-// Files appends the files below the directory, sorted by path element.
-func (d *Dir) Files(files []*File) []*File {
-	for _, name := range d.Names() {
-		if n := d.entries[name]; n.dir != nil {
-			files = n.dir.Files(files)
+// Paths appends the path of each file below the directory, in order.
+func (d *Dir) Paths(prefix string, durable bool, paths []string) []string {
+	entries := d.entries
+	if durable {
+		entries = d.durable
+	}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		if dir := entries[name].dir; dir != nil {
+			paths = dir.Paths(prefix+name+"/", durable, paths)
 		} else {
-			files = append(files, n.file)
+			paths = append(paths, prefix+name)
 		}
 	}
-	return files
+	return paths
 }
 
 // LosePower keeps a random subset of what is unsynced, and makes that durable.
