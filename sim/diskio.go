@@ -294,7 +294,8 @@ func (d *Disk) misdirect(f *filesys.File, q *request) {
 	if q.Grows {
 		f.Truncate(q.Offset + int64(q.Length))
 	}
-	sector := int64(d.luck.below(int(f.Size() / env.SectorSize)))
+	// Any sector but its own. Past the end, the write would be lost without trace.
+	sector := int64(d.luck.below(max(int(f.Size()/env.SectorSize)-1, 1)))
 	if sector >= q.Offset/env.SectorSize {
 		sector++
 	}

@@ -88,7 +88,6 @@ func (r *Reader) read(from uint64, maxBytes int, done func(page, error)) {
 		case through == endless && p.end.seq == from && p.end.offset == p.size && p.size > 0:
 			r.readIfMoved(s, p, maxBytes, done)
 		default:
-			s.index = nil
 			r.reread(from, maxBytes, done)
 		}
 	})
@@ -118,6 +117,7 @@ func (r *Reader) reread(from uint64, maxBytes int, done func(page, error)) {
 			return
 		}
 		s, through := st.find(from, endless)
+		s.index = nil
 		st.read(s, query{from, through, maxBytes}, func(p page, err error) {
 			promised := through != endless || s.index != nil && p.end.seq < s.index.synced.seq
 			if err != nil || len(p.frames) > 0 || !promised {

@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"path"
+	"slices"
 
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/record"
@@ -95,10 +96,13 @@ func (j *Journal) removeFiles(unwanted func(seq uint64) bool) diskio.Step {
 	}
 }
 
+// removals go in an order that shows Readers a shrinking journal, not a damaged one.
 func (st *store) removals(names []string, unwanted func(seq uint64) bool) (steps []diskio.Step) {
-	for _, name := range names {
-		if seq, suffix := parseName(name); (suffix == segmentSuffix || suffix == indexSuffix) && unwanted(seq) {
-			steps = append(steps, diskio.Remove(st.disk, path.Join(st.dir, name)))
+	for _, kind := range [...]string{indexSuffix, segmentSuffix} {
+		for _, name := range slices.Backward(names) {
+			if seq, suffix := parseName(name); suffix == kind && unwanted(seq) {
+				steps = append(steps, diskio.Remove(st.disk, path.Join(st.dir, name)))
+			}
 		}
 	}
 	return steps
