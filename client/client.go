@@ -50,6 +50,8 @@ var (
 	// ErrSessionExpired is the ErrOutcomeUnknown of a client that was cut off for
 	// so long that the cluster forgot it. The Client stays usable.
 	ErrSessionExpired = transport.ErrSessionExpired
+	// ErrBadAddress says that an address cannot be one.
+	ErrBadAddress = errors.New("an address has the form host:port")
 	// ErrClosed says that Close has been called.
 	ErrClosed = errors.New("the client is closed")
 )
@@ -164,7 +166,7 @@ func parseAddrs(list string) ([]env.Addr, error) {
 func checkAddr(addr string) error {
 	_, port, err := net.SplitHostPort(addr)
 	if n, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || n == 0 {
-		return fmt.Errorf("address %q is not of the form host:port", addr)
+		return fmt.Errorf("%q: %w", addr, ErrBadAddress)
 	}
 	return nil
 }

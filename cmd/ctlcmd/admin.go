@@ -3,6 +3,7 @@ package ctlcmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -35,10 +36,12 @@ With the ID of a member, this changes its address, which replaces a machine.`,
 		Example: "  seqctl member add 4 127.0.0.1:7004",
 		RunE: s.withClient(func(ctx context.Context, c *client.Client, out *printer, args []string) error {
 			id, err := parseNodeID(args[0])
-			if err == nil {
-				err = c.AddMember(ctx, id, args[1])
-			}
 			if err != nil {
+				return err
+			}
+			if err := c.AddMember(ctx, id, args[1]); errors.Is(err, client.ErrBadAddress) {
+				return cli.Usagef("%w", err)
+			} else if err != nil {
 				return err
 			}
 			return listMembers(ctx, c, out, nil)
