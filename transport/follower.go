@@ -18,6 +18,8 @@ type Page struct {
 	First, Last uint64
 	// Stale says that other sources may have more than Last.
 	Stale bool
+	// Cluster and App say whose journal this is.
+	Cluster, App string
 }
 
 // A Follower reads the journal from nodes or relays, at its consumer's pace. It
@@ -70,6 +72,13 @@ func (f *Follower) Next(done func(Page, error)) {
 		return
 	}
 	f.read()
+}
+
+// Seek drops any outstanding Next, and goes on after another position, over the
+// same connection. Its pages then have up to pageBytes, or one record.
+func (f *Follower) Seek(after record.Position, pageBytes int) {
+	f.position, f.fromOldest, f.link.config.PageBytes = after, false, pageBytes
+	f.consumer, f.held, f.reading, f.marked = nil, nil, false, false
 }
 
 // Stale reports whether the Follower lacks a source that is up to date.
@@ -147,6 +156,7 @@ func (f *Follower) accept(m *wire.Records) {
 	f.position, f.fromOldest = end, f.fromOldest && len(m.Frames) == 0
 	f.marked, f.stale = true, m.Stale
 	f.held = &Page{Frames: m.Frames, End: end, First: m.First, Last: m.Last, Stale: m.Stale}
+	f.held.Cluster, f.held.App = f.link.welcome.Cluster, f.link.welcome.App
 	if m.Stale && (len(m.Frames) == 0 || end.Seq >= m.Last) {
 		probeStaleSource.Hit(f.env)
 		f.link.moveOn(errStale)
