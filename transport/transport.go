@@ -2,11 +2,12 @@
 // against env so that the simulator runs all of it. A Link finds a server that
 // will do the work and notices when it stops doing so. A Client submits inputs
 // exactly once over a Link, and makes the other calls. A Follower reads the
-// journal with no gap or repeat.
+// journal with no gap or repeat. Over the public API, a Subscription does the
+// same for a topic, and an Invoker makes single calls.
 //
 // Everything here belongs to one process's loop, and no callback runs before
 // the call that registered it has returned. The package imports core/env,
-// core/record and transport/wire.
+// core/record, transport/api and transport/wire.
 package transport
 
 import (
@@ -107,6 +108,8 @@ const (
 	probeOverloaded     env.Sometimes = "transport: slowed down for an overloaded server"
 	probeSessionExpired env.Sometimes = "transport: session expired with requests unanswered"
 	probeStaleSource    env.Sometimes = "transport: left a stale journal source"
+	probeStaleGateway   env.Sometimes = "transport: left a stale output gateway"
+	probeSilentGateway  env.Sometimes = "transport: left a silent output gateway"
 	buggifyShortBatch   env.Buggify   = "transport: cut a batch short"
 	buggifyResend       env.Buggify   = "transport: send unanswered requests again"
 )
@@ -114,5 +117,5 @@ const (
 // Probes lists the package's probes.
 func Probes() []env.Probe {
 	return []env.Probe{probeRedirected, probeSilent, probeResent, probeOverloaded, probeSessionExpired,
-		probeStaleSource, buggifyShortBatch, buggifyResend}
+		probeStaleSource, probeStaleGateway, probeSilentGateway, buggifyShortBatch, buggifyResend}
 }

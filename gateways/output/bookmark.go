@@ -13,9 +13,10 @@ import (
 	"github.com/sequencer/sequencer/gateways/internal/feed"
 	"github.com/sequencer/sequencer/internal/diskio"
 	"github.com/sequencer/sequencer/internal/flat"
+	"github.com/sequencer/sequencer/internal/format"
 )
 
-const bookmarkVersion = 1
+var bookmarkFormat = format.Format{Name: "resume position", Magic: "SQOP", Version: 1}
 
 // A bookmark is the gateway's resume position. After a restart it puts the pages
 // that returning subscribers need back in memory, and its hash keeps the gateway
@@ -65,10 +66,11 @@ func (b *bookmark) load(done func(error)) {
 }
 
 func (b *bookmark) decode(data []byte) error {
-	r := flat.NewReader(data)
-	if version := r.Uint(); version != bookmarkVersion {
-		return fmt.Errorf("%s has format version %d, and this program reads version %d", b.name, version, bookmarkVersion)
+	data, err := bookmarkFormat.Unwrap(data, statefile.ErrDamaged)
+	if err != nil {
+		return fmt.Errorf("%s: %w", b.name, err)
 	}
+	r := flat.NewReader(data)
 	b.cluster, b.position = r.Text(), record.Position{Seq: r.Word(), Hash: r.Word()}
 	b.saved = b.position
 	if err := r.Finish(); err != nil {
@@ -87,8 +89,8 @@ func (b *bookmark) advance(cluster string, p record.Position) {
 
 func (b *bookmark) save() {
 	p := b.position
-	data := flat.AppendBytes(flat.AppendUint(nil, bookmarkVersion), b.cluster)
-	statefile.Save(b.env, b.name, flat.AppendWord(flat.AppendWord(data, p.Seq), p.Hash), func(err error) {
+	data := flat.AppendWord(flat.AppendWord(flat.AppendBytes(nil, b.cluster), p.Seq), p.Hash)
+	statefile.Save(b.env, b.name, bookmarkFormat.Wrap(data), func(err error) {
 		if err != nil {
 			b.env.Log().Warn("cannot save the resume position", "cause", err) // the next save writes new files
 		} else {

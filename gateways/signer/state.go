@@ -4,14 +4,16 @@ import (
 	"fmt"
 
 	"github.com/sequencer/sequencer/core/record"
+	"github.com/sequencer/sequencer/core/statefile"
 	"github.com/sequencer/sequencer/evidence"
 	"github.com/sequencer/sequencer/internal/flat"
+	"github.com/sequencer/sequencer/internal/format"
 )
 
-const (
-	stateVersion  = 1
-	maxTileHeight = 12
-)
+const maxTileHeight = 12
+
+// stateFormat's version covers the files of hashes too.
+var stateFormat = format.Format{Name: "signer state", Magic: "SQSG", Version: 1}
 
 // state is the signer's promise. It is durable before anything about it is
 // signed, it only ever grows, and every hash read from a tile is checked against
@@ -29,19 +31,19 @@ func (s *state) position() record.Position {
 }
 
 func (s *state) encode() []byte {
-	b := flat.AppendBytes(flat.AppendUint(nil, stateVersion), s.cluster)
+	b := flat.AppendBytes(nil, s.cluster)
 	b = flat.AppendWord(flat.AppendWord(flat.AppendUint(b, s.tileHeight), s.tree.Size()), s.runningHash)
 	for _, peak := range s.tree.Peaks() {
 		b = append(b, peak[:]...)
 	}
-	return b
+	return stateFormat.Wrap(b)
 }
 
 func decodeState(data []byte) (s state, err error) {
-	r := flat.NewReader(data)
-	if version := r.Uint(); version != stateVersion {
-		return s, fmt.Errorf("it has format version %d, and this program reads version %d", version, stateVersion)
+	if data, err = stateFormat.Unwrap(data, statefile.ErrDamaged); err != nil {
+		return s, err
 	}
+	r := flat.NewReader(data)
 	s.cluster = r.Text()
 	height, size := r.Uint(), r.Word()
 	s.tileHeight, s.runningHash = int(height), r.Word()
