@@ -42,14 +42,21 @@ func openDisk(p *Process, c ProcessConfig) (*disk, error) {
 	case c.ReadOnly:
 		_, err = os.Stat(c.Dir)
 	default:
-		if err = makeDurableDir(filepath.Clean(c.Dir)); err == nil {
-			d.lock, err = lockDir(c.Dir)
-		}
+		d.lock, err = LockDir(c.Dir)
+	}
+	return d, err
+}
+
+// LockDir makes dir if need be, and keeps every other process from owning it
+// until the lock is closed or this program ends. If one does, it is ErrLocked.
+func LockDir(dir string) (lock io.Closer, err error) {
+	if err = makeDurableDir(filepath.Clean(dir)); err == nil {
+		lock, err = lockDir(dir)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("directory %s: %w", c.Dir, err)
+		return nil, fmt.Errorf("directory %s: %w", dir, err)
 	}
-	return d, nil
+	return lock, nil
 }
 
 // makeDurableDir makes dir and its parents so that a power loss cannot undo it.

@@ -49,7 +49,7 @@ type HostConfig struct {
 	// Advertise is where others reach the host, if that is not Listen.
 	Advertise env.Addr
 	// Routes redirects dials: to reach a key, the host connects to its value, such
-	// as a tunnel or a proxy.
+	// as a tunnel or a proxy. It must not change once a process has started.
 	Routes map[env.Addr]env.Addr
 	// Credentials turn on TLS, for listening and dialling alike. Without them
 	// every caller is trusted.

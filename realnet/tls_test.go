@@ -35,6 +35,10 @@ func TestCredentialsBecomeIdentities(t *testing.T) {
 	config := issue(t, ours, env.Identity{Name: "server"}, time.Hour, "127.0.0.1")
 	config.Tokens = filepath.Join(t.TempDir(), "tokens.toml")
 	token := must(trust.AddToken(config.Tokens, env.Identity{Name: "bob", Rights: []env.Right{"journal"}}))
+	if _, err := trust.Load(config); err == nil {
+		t.Error("loaded a token with a right that tokens may not have")
+	}
+	config.TokenRights = []env.Right{"journal"}
 	h := newHost(t, realnet.HostConfig{Listen: anyPort, Credentials: must(trust.Load(config))})
 	whoami(h)
 	start(t, h, greeter)

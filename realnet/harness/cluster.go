@@ -75,7 +75,7 @@ func (c *Cluster) found(ctx context.Context) error {
 		founders = append(founders, fmt.Sprintf("%d=%s", n.ID, n.Addr))
 	}
 	for _, n := range c.Nodes {
-		if err := c.startNode(n, "--founders", strings.Join(founders, ",")); err != nil {
+		if err := c.startNode(n, "--peers", strings.Join(founders, ",")); err != nil {
 			return err
 		}
 	}

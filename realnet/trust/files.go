@@ -95,10 +95,7 @@ func loadKeyPair(certPath, keyPath string) (*tls.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkPrivate(keyPath); err != nil {
-		return nil, err
-	}
-	key, err := readText(keyPath)
+	key, err := ReadSecret(keyPath)
 	if err != nil {
 		return nil, err
 	}
@@ -107,6 +104,14 @@ func loadKeyPair(certPath, keyPath string) (*tls.Certificate, error) {
 		return nil, fmt.Errorf("%s with %s: %w", certPath, keyPath, err)
 	}
 	return &pair, nil
+}
+
+// ReadSecret reads a key file, unless it is open to other users.
+func ReadSecret(path string) ([]byte, error) {
+	if err := checkPrivate(path); err != nil {
+		return nil, err
+	}
+	return readText(path)
 }
 
 // checkPrivate allows a group to read, which is how secrets are often mounted.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -27,7 +28,7 @@ type tokenEntry struct {
 
 type tokenTable map[[sha256.Size]byte]env.Identity
 
-func loadTokens(path string) (tokenTable, error) {
+func readTokens(path string) ([]tokenEntry, error) {
 	var file tokenFile
 	meta, err := toml.DecodeFile(path, &file)
 	if err != nil {
@@ -36,8 +37,16 @@ func loadTokens(path string) (tokenTable, error) {
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
 		return nil, fmt.Errorf("%s: unknown key %q", path, unknown[0])
 	}
+	return file.Tokens, nil
+}
+
+func loadTokens(path string, allowed []env.Right) (tokenTable, error) {
+	entries, err := readTokens(path)
+	if err != nil {
+		return nil, err
+	}
 	table := tokenTable{}
-	for i, entry := range file.Tokens {
+	for i, entry := range entries {
 		digest, err := hex.DecodeString(strings.TrimSpace(entry.SHA256))
 		if entry.Name == "" || err != nil || len(digest) != sha256.Size {
 			return nil, fmt.Errorf("%s: token %d needs a name, and a sha256 of 64 hexadecimal digits", path, i+1)
@@ -45,7 +54,13 @@ func loadTokens(path string) (tokenTable, error) {
 		if other, taken := table[[sha256.Size]byte(digest)]; taken {
 			return nil, fmt.Errorf("%s: %q and %q have the same token", path, other.Name, entry.Name)
 		}
-		table[[sha256.Size]byte(digest)] = identity(entry.Name, entry.Rights)
+		id := identity(entry.Name, entry.Rights)
+		for _, right := range id.Rights {
+			if !slices.Contains(allowed, right) {
+				return nil, fmt.Errorf("%s: the token of %q has the right %q, and tokens may only have %q", path, id.Name, right, allowed)
+			}
+		}
+		table[[sha256.Size]byte(digest)] = id
 	}
 	return table, nil
 }
@@ -65,7 +80,7 @@ func AddToken(path string, id env.Identity) (token string, err error) {
 	if id.Name == "" {
 		return "", errors.New("a token needs a name")
 	}
-	if _, err := loadTokens(path); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if _, err := readTokens(path); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return "", err
 	}
 	token = rand.Text()

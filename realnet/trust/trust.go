@@ -29,6 +29,8 @@ type Config struct {
 	Cert, Key string
 	// Tokens is a file of the tokens that a server accepts, as AddToken writes it.
 	Tokens string
+	// TokenRights are the rights that those tokens may carry.
+	TokenRights []env.Right
 	// Token is a bearer token to present when dialling.
 	Token string
 	// Log is told when changed files are loaded, or cannot be.
@@ -56,7 +58,7 @@ func Load(c Config) (*Credentials, error) {
 	var errs [3]error
 	creds.authorities, errs[0] = watch(c.Log, func() (*x509.CertPool, error) { return loadAuthorities(c.CA) }, c.CA)
 	creds.own, errs[1] = watch(c.Log, func() (*tls.Certificate, error) { return loadKeyPair(c.Cert, c.Key) }, c.Cert, c.Key)
-	creds.tokens, errs[2] = watch(c.Log, func() (tokenTable, error) { return loadTokens(c.Tokens) }, c.Tokens)
+	creds.tokens, errs[2] = watch(c.Log, func() (tokenTable, error) { return loadTokens(c.Tokens, c.TokenRights) }, c.Tokens)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
