@@ -89,7 +89,7 @@ func (s *stream) quiet() {
 
 func (s *stream) send(records [][]byte) {
 	s.begun = true
-	response := api.Encode(&api.ReadRecordsResponse{Records: records, Next: s.next, Stale: s.relay.stale()})
+	response := api.Encode(&api.ReadRecordsResponse{Records: records, Next: s.next, Stale: s.relay.stale(), Last: s.next >= s.end})
 	if s.next >= s.end {
 		s.conn.Finish(response)
 	} else {
