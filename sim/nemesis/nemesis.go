@@ -42,6 +42,9 @@ type Strike struct {
 	effects int            // that are not yet undone
 }
 
+// InForce reports whether some of the strike is still to be undone.
+func (s *Strike) InForce() bool { return s.effects > 0 }
+
 // An effect is one part of a strike that can be undone. It is healed when both
 // of its processes are, which are the same unless it is on a link.
 type effect struct {

@@ -1,0 +1,7 @@
+addEventListener("click", async ({ target }) => {
+  if (!target.matches(".copy")) return;
+  const code = target.previousElementSibling;
+  getSelection().selectAllChildren(code);
+  const copied = await navigator.clipboard?.writeText(code.textContent).then(() => true, () => false);
+  target.textContent = copied ? "Copied" : "Selected";
+});
