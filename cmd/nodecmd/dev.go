@@ -107,11 +107,13 @@ func (d *dev) run(stdout io.Writer) error {
 	for _, m := range members {
 		u.nodes = append(u.nodes, m.Addr)
 	}
-	if err := d.startInput(u, input.Config{Keys: d.keys}); err != nil {
+	if err := d.startGateways(u); err != nil {
 		return err
 	}
 	edge.Register(d.host)
-	d.serve()
+	if err := d.serve(u); err != nil {
+		return err
+	}
 
 	c, err := d.connect(local(d.host.Addr()))
 	if err != nil {
@@ -127,6 +129,19 @@ func (d *dev) run(stdout io.Writer) error {
 	}
 	d.announce(stdout)
 	return nil
+}
+
+func (d *dev) startGateways(u upstream) error {
+	keyPath, err := devSigningKey(d.dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		d.startRelay(u, ""),
+		d.startOutput(u, filepath.Join(d.dir, "output")),
+		d.startSigner(u, filepath.Join(d.dir, "signer"), keyPath),
+		d.startInput(u, input.Config{Keys: d.keys}),
+	)
 }
 
 func (d *dev) startNodes() ([]wire.Member, error) {
@@ -148,7 +163,7 @@ func (d *dev) startNodes() ([]wire.Member, error) {
 	}
 	for i, host := range hosts {
 		config := node.Config{Cluster: d.state.Cluster, ID: members[i].ID, Founders: members, App: d.app, Keys: d.keys, Limits: node.DefaultLimits()}
-		if _, err := d.startNode(host, filepath.Join(d.dir, fmt.Sprint("node", config.ID)), config); err != nil {
+		if _, err := d.startNode(host, filepath.Join(d.dir, fmt.Sprint("node", config.ID)), config, (*node.Node).Close); err != nil {
 			return nil, err
 		}
 		host.Serve()
@@ -200,6 +215,7 @@ func (d *dev) announce(w io.Writer) {
 	fmt.Fprintf(w, "  seqctl --addr %s status\n\n", addr)
 	fmt.Fprintf(w, "Console:    http://%s/\n", addr)
 	fmt.Fprintf(w, "Cluster:    %s\n", d.state.Cluster)
+	fmt.Fprintf(w, "Signer key: %s (in %s)\n", d.signerKey, filepath.Join(d.dir, devPublicKeyFile))
 }
 
 func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

@@ -11,9 +11,14 @@ import (
 	"strings"
 
 	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/evidence"
 )
 
-const devStateFile = "dev.json"
+const (
+	devStateFile      = "dev.json"
+	devPrivateKeyFile = "signer.key"
+	devPublicKeyFile  = "signer.pub"
+)
 
 // devState is what a development cluster remembers beside its processes' data.
 type devState struct {
@@ -45,8 +50,27 @@ func (s devState) save(dir string) error {
 	return replaceFile(filepath.Join(dir, devStateFile), data)
 }
 
+// devSigningKey returns the path of the signer's key, which it makes the first time.
+func devSigningKey(dir string) (string, error) {
+	path := filepath.Join(dir, devPrivateKeyFile)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		text, err := evidence.GenerateKey(rand.Reader, "dev")
+		if err == nil {
+			err = replaceFile(path, []byte(text))
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	key, err := loadSigningKey(path)
+	if err != nil {
+		return "", err
+	}
+	return path, replaceFile(filepath.Join(dir, devPublicKeyFile), []byte(key.Public().String()))
+}
+
 // replaceFile leaves the old contents or the new, for the owner's eyes only. The
-// directory is synced when the first node makes its own in it.
+// directory is synced when a process first makes its own in it.
 func replaceFile(path string, data []byte) error {
 	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {

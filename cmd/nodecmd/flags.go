@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math"
 	"net"
 	"os"
 	"strings"
@@ -44,7 +43,7 @@ func addServerFlags(cmd *cobra.Command) *serverFlags {
 	flags.BoolVar(&f.insecure, "insecure", false, "listen beyond loopback without TLS: whoever reaches the port has every right")
 	flags.Var(settings.List(&f.allowedHosts, "name", func(name string) (string, error) { return name, nil }),
 		"allow-host", "more names under which HTTP without TLS may reach this server")
-	flags.Var(settings.Count(&f.maxConnections, math.MaxInt32), "max-connections", "the limit on open connections")
+	flags.Var(settings.Count(&f.maxConnections, 1<<20), "max-connections", "the limit on open connections")
 	flags.BoolVar(&f.pprof, "pprof", false, "serve Go's profiles under /debug/pprof/, to administrators")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	flags.BoolVar(&f.logJSON, "log-json", false, "log JSON Lines in place of text")
@@ -66,6 +65,10 @@ func addProductionFlags(cmd *cobra.Command, listen string) *serverFlags {
 	require(cmd, "cluster")
 	return f
 }
+
+// maxCalls is a process's own limit on connections. The host's comes first, since
+// it allows that many sockets and that many streams.
+func (f *serverFlags) maxCalls() int { return 2 * f.maxConnections }
 
 func (f *serverFlags) logger(stderr io.Writer) *slog.Logger {
 	options := &slog.HandlerOptions{Level: f.logLevel}

@@ -34,26 +34,31 @@ func gatewayCommand(apps []machine.App) *cobra.Command {
 	}
 	add := func(listen string, kind gatewayKind) {
 		cmd := &cobra.Command{Args: cobra.NoArgs}
-		f, app, start := addProductionFlags(cmd, listen), addAppFlag(cmd, apps), kind(cmd)
 		var nodes []env.Addr
 		cmd.Flags().Var(settings.List(&nodes, "host:port", parseRemote), "nodes", "some of the nodes; a gateway that only reads can use relays instead")
-		require(cmd, "nodes")
+		f, app, start := addProductionFlags(cmd, listen), addAppFlag(cmd, apps), kind(cmd)
 		cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 			s, err := newServer(cmd, f)
 			if err != nil {
 				return err
 			}
 			defer s.close()
-			if err := start(s, upstream{f.cluster, app.chosen, nodes}); err != nil {
+			u := upstream{f.cluster, app.chosen, nodes}
+			if err := start(s, u); err != nil {
 				return err
 			}
 			edge.Register(s.host)
-			s.serve()
+			if err := s.serve(u); err != nil {
+				return err
+			}
 			return s.wait()
 		}
 		group.AddCommand(cmd)
 	}
 	add("127.0.0.1:8080", inputKind)
+	add("127.0.0.1:8081", outputKind)
+	add("127.0.0.1:8082", relayKind)
+	add("127.0.0.1:8083", signerKind)
 	return group
 }
 
@@ -63,6 +68,7 @@ func inputKind(cmd *cobra.Command) func(*server, upstream) error {
 	config, loadKeys := input.Config{Limits: input.DefaultLimits()}, addClientKeysFlag(cmd)
 	cmd.Flags().Var(settings.Size(&config.Limits.MaxRequestBytes, wire.MaxRequestBytes), "max-request-bytes", "the limit on one request's inputs")
 	cmd.Flags().Var(settings.Duration(&config.Limits.RequestTimeout), "request-timeout", "how long a request is retried before its outcome is called unknown")
+	require(cmd, "nodes")
 	return func(s *server, u upstream) (err error) {
 		if config.Keys, err = loadKeys(); err != nil {
 			return err
@@ -72,7 +78,7 @@ func inputKind(cmd *cobra.Command) func(*server, upstream) error {
 }
 
 func (s *server) startInput(u upstream, config input.Config) error {
-	config.Cluster, config.App, config.Nodes, config.Limits.MaxConnections = u.cluster, u.app, u.nodes, 2*s.flags.maxConnections
+	config.Cluster, config.App, config.Nodes, config.Limits.MaxConnections = u.cluster, u.app, u.nodes, s.flags.maxCalls()
 	if err := config.Validate(); err != nil {
 		return cli.Usagef("%w", err)
 	}

@@ -24,14 +24,14 @@ type runningNode struct {
 	node    *node.Node
 }
 
-func (s *server) startNode(host *realnet.Host, dir string, config node.Config) (n runningNode, err error) {
+func (s *server) startNode(host *realnet.Host, dir string, config node.Config, stop func(*node.Node)) (n runningNode, err error) {
 	n.process, err = s.start(host, realnet.ProcessConfig{Name: fmt.Sprint("node", config.ID), Dir: dir}, func(e env.Env) part {
 		started := node.Start(e, config)
 		n.node = started
 		return part{
 			ready:    func(done func(error)) { done(nodeReadiness(started.Status())) },
 			measure:  func(m *monitor.Meter) { measureNode(m, started.Status()) },
-			shutdown: started.Shutdown,
+			shutdown: func() { stop(started) },
 		}
 	})
 	return n, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,7 +55,7 @@ add". SIGTERM makes a leader hand over before it exits.`,
 	require(cmd, "id", "dir")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		config.Cluster, config.ID, config.App, config.Limits.MaxConnections = f.cluster, wire.NodeID(id), app.chosen, 2*f.maxConnections
+		config.Cluster, config.ID, config.App, config.Limits.MaxConnections = f.cluster, wire.NodeID(id), app.chosen, f.maxCalls()
 		if config.Keys, err = loadKeys(); err != nil {
 			return err
 		}
@@ -64,7 +65,7 @@ add". SIGTERM makes a leader hand over before it exits.`,
 				f.listen = string(config.Founders[i].Addr)
 			}
 		}
-		if err := errors.Join(config.Validate(), checkPlacement(config, f, dir, join)); err != nil {
+		if err := errors.Join(config.Validate(), checkPlacement(config, f, join)); err != nil {
 			return cli.Usagef("%w", err)
 		}
 		return runNode(cmd, f, config, dir, join)
@@ -98,10 +99,8 @@ func parseMember(text string) (wire.Member, error) {
 	return wire.Member{ID: wire.NodeID(id), Addr: remote}, err
 }
 
-func checkPlacement(c node.Config, f *serverFlags, dir string, join []env.Addr) error {
+func checkPlacement(c node.Config, f *serverFlags, join []env.Addr) error {
 	switch {
-	case dir == "":
-		return errors.New("--dir is empty")
 	case len(join) > 0 && len(c.Founders) > 0:
 		return errors.New("--peers founds a cluster and --join enters one: give only one of them")
 	case len(join) > 0:
@@ -118,11 +117,16 @@ func runNode(cmd *cobra.Command, f *serverFlags, config node.Config, dir string,
 		return err
 	}
 	defer s.close()
-	n, err := s.startNode(s.host, dir, config)
+	n, err := s.startNode(s.host, dir, config, (*node.Node).Shutdown)
 	if err != nil {
 		return err
 	}
-	s.serve()
+	s.host.Handle("/v1/", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `this is a node: the HTTP API is served by "seqnode gateway"`, http.StatusNotFound)
+	}))
+	if err := s.serve(upstream{f.cluster, config.App, []env.Addr{local(s.host.Addr())}}); err != nil {
+		return err
+	}
 	if len(join) > 0 {
 		if err := s.join(n, join); err != nil {
 			s.end(fmt.Errorf("--join: %w", err))

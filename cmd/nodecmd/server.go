@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sequencer/sequencer/client"
+	"github.com/sequencer/sequencer/cmd/nodecmd/internal/console"
 	"github.com/sequencer/sequencer/cmd/nodecmd/internal/monitor"
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/node"
@@ -37,6 +38,8 @@ type server struct {
 	host     *realnet.Host
 	log      *slog.Logger
 	subjects []monitor.Subject
+	// signerKey is the public key of the signer, if one runs here.
+	signerKey string
 	// ended is done at a signal, or with the reason when a process stops.
 	ended context.Context
 	end   context.CancelCauseFunc
@@ -131,13 +134,21 @@ func (s *server) connect(addrs ...env.Addr) (*client.Client, error) {
 }
 
 // serve opens the port, once every process has been started.
-func (s *server) serve() {
+func (s *server) serve(u upstream) error {
+	if len(u.nodes) > 0 { // a relay may know only a directory
+		c, err := s.connect(u.nodes...)
+		if err != nil {
+			return err
+		}
+		console.Register(s.host, console.Config{Cluster: u.cluster, App: u.app.Name, Client: c, SignerKey: s.signerKey})
+	}
 	monitor.Register(s.host, monitor.Config{Subjects: s.subjects, Measure: s.measure, Pprof: s.flags.pprof})
 	s.host.Serve()
 	s.log.Info("listening", "addr", s.host.Addr(), "cluster", s.flags.cluster, "tls", s.config.Credentials != nil, "version", cli.Version())
 	if s.flags.insecure {
 		s.log.Warn("--insecure: whoever reaches this port has every right")
 	}
+	return nil
 }
 
 func (s *server) measure(m *monitor.Meter) {

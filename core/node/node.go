@@ -173,5 +173,15 @@ func (n *Node) Shutdown() {
 	}
 }
 
+// Close stops the process cleanly without handing over, for when the whole cluster
+// goes down.
+func (n *Node) Close() {
+	if n.stopping = true; n.replica == nil {
+		n.env.Stop(nil)
+		return
+	}
+	n.stop()
+}
+
 // stop leaves the journal whole for offline tools.
 func (n *Node) stop() { n.journal.Sync(func() { n.env.Stop(nil) }) }

@@ -15,14 +15,23 @@ import (
 
 // File defines a flag that names a file. In a config file it is relative to that.
 func File(flags *pflag.FlagSet, target *string, name, usage string) {
-	flags.StringVar(target, name, *target, usage)
+	flags.Var(path(target), name, usage)
 	flags.Lookup(name).Annotations = map[string][]string{cobra.BashCompFilenameExt: nil}
 }
 
 // Dir is like File, for a directory.
 func Dir(flags *pflag.FlagSet, target *string, name, usage string) {
-	flags.StringVar(target, name, *target, usage)
+	flags.Var(path(target), name, usage)
 	flags.Lookup(name).Annotations = map[string][]string{cobra.BashCompSubdirsInDir: nil}
+}
+
+func path(target *string) pflag.Value {
+	return value[string]{target, "path", func(text string) (string, error) {
+		if text == "" {
+			return "", errors.New("expected a path")
+		}
+		return text, nil
+	}, strings.Clone}
 }
 
 func isPath(flag *pflag.Flag) bool {
