@@ -32,3 +32,7 @@ dist: ## write release archives to dist/
 
 clean: ## remove what the other targets wrote
 	rm -rf bin dist store coverage.*
+
+.PHONY: test-browser
+test-browser: ## test the HTML pages in Chromium
+	cd browsertest && go test ./...
