@@ -1,12 +1,14 @@
 package realnet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -26,6 +28,7 @@ const (
 type disk struct {
 	process  *Process
 	root     string
+	source   string
 	readOnly bool
 	lock     io.Closer
 	busy     sync.WaitGroup
@@ -35,10 +38,13 @@ type disk struct {
 }
 
 func openDisk(p *Process, c ProcessConfig) (*disk, error) {
-	d := &disk{process: p, root: c.Dir, readOnly: c.ReadOnly, open: map[*os.File]struct{}{}}
-	var err error
+	d := &disk{process: p, root: c.Dir, source: c.Source, readOnly: c.ReadOnly, open: map[*os.File]struct{}{}}
+	_, err := os.Stat(cmp.Or(c.Source, "."))
 	switch {
+	case err != nil && c.Source != "":
+		return nil, err
 	case c.Dir == "":
+		return d, nil
 	case c.ReadOnly:
 		_, err = os.Stat(c.Dir)
 	default:
@@ -97,16 +103,19 @@ const (
 )
 
 func (d *disk) resolve(path string, a access) (string, error) {
-	local := filepath.FromSlash(path)
+	root, readOnly, local := d.root, d.readOnly, filepath.FromSlash(path)
+	if first, rest, _ := strings.Cut(path, "/"); first == SourceDir && d.source != "" {
+		root, readOnly, local = d.source, true, filepath.FromSlash(cmp.Or(rest, "."))
+	}
 	switch {
-	case d.root == "":
+	case root == "":
 		return "", fmt.Errorf("%s: this process has no disk", path)
 	case !filepath.IsLocal(local):
-		return "", fmt.Errorf("%s is outside %s: %w", path, d.root, fs.ErrInvalid)
-	case a == writes && d.readOnly:
-		return "", fmt.Errorf("%s is read-only to this process: %w", d.root, fs.ErrPermission)
+		return "", fmt.Errorf("%s is outside %s: %w", path, root, fs.ErrInvalid)
+	case a == writes && readOnly:
+		return "", fmt.Errorf("%s is read-only to this process: %w", root, fs.ErrPermission)
 	}
-	return filepath.Join(d.root, local), nil
+	return filepath.Join(root, local), nil
 }
 
 func (d *disk) do(path string, a access, op func(path string) error, done func(error)) {

@@ -23,7 +23,13 @@ type ProcessConfig struct {
 	Dir string
 	// ReadOnly gives a view of an existing Dir, which another process may own.
 	ReadOnly bool
+	// Source is a second directory, which exists and which another process may
+	// own. The process sees it, read-only, as SourceDir.
+	Source string
 }
+
+// SourceDir is where a process finds its ProcessConfig.Source.
+const SourceDir = "source"
 
 // A Process is a running event loop, as other goroutines see it.
 type Process struct {

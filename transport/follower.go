@@ -134,10 +134,10 @@ func (f *Follower) answer(m wire.Message) {
 		if m.Code.Retryable() {
 			f.link.moveOn(m)
 		} else {
-			f.link.reject(m)
+			f.link.Reject(m)
 		}
 	default:
-		f.link.reject(wire.Refuse(wire.CodeMismatch, "the server answered with %T", m))
+		f.link.Reject(wire.Refuse(wire.CodeMismatch, "the server answered with %T", m))
 	}
 }
 
@@ -150,7 +150,7 @@ func (f *Follower) accept(m *wire.Records) {
 	}
 	end, err := m.Frames.Verify(start)
 	if err != nil {
-		f.link.reject(err)
+		f.link.Reject(err)
 		return
 	}
 	f.position, f.fromOldest = end, f.fromOldest && len(m.Frames) == 0

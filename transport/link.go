@@ -170,7 +170,7 @@ func (h *linkHandler) Message(msg []byte) {
 	l := (*Link)(h)
 	m, err := wire.Decode(msg)
 	if err != nil {
-		l.reject(err)
+		l.Reject(err)
 		return
 	}
 	prompt := l.hear()
@@ -187,7 +187,7 @@ func (h *linkHandler) Message(msg []byte) {
 		}
 	}
 	if l.welcome == nil {
-		l.reject(fmt.Errorf("the server began with %T", m))
+		l.Reject(fmt.Errorf("the server began with %T", m))
 		return
 	}
 	l.watchdog.settle(answerID(m), l.env.Now())
@@ -215,7 +215,7 @@ func (h *linkHandler) Closed(err error) {
 	l := (*Link)(h)
 	switch {
 	case errors.Is(err, env.ErrDenied):
-		l.reject(err)
+		l.Reject(err)
 	case l.proven && len(l.watchdog.owed) == 0:
 		// Servers close idle connections. That is no reason to go elsewhere.
 		l.Close()
@@ -275,7 +275,7 @@ func (l *Link) learn(alternatives []env.Addr) {
 func (l *Link) refused(r *wire.Refusal) {
 	switch {
 	case !r.Code.Retryable():
-		l.reject(r)
+		l.Reject(r)
 	case r.Code == wire.CodeNotLeader && r.Leader != "" && r.Leader != l.addr:
 		probeRedirected.Hit(l.env)
 		l.unwelcome, l.rejection = 0, nil
@@ -297,8 +297,8 @@ func (l *Link) moveOn(cause error) {
 	l.advance(cause)
 }
 
-// reject gives up a server that would say the same again.
-func (l *Link) reject(cause error) {
+// Reject gives up a server that would say the same again.
+func (l *Link) Reject(cause error) {
 	l.rejection = &addrError{l.addr, cause}
 	l.unwelcome++
 	l.advance(cause)

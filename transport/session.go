@@ -151,7 +151,7 @@ func (s *session) receive(m *wire.Receipts) {
 		next := s.early[i]
 		s.early = slices.Delete(s.early, i, i+1)
 		if err := s.deliver(next); err != nil {
-			s.link.reject(fmt.Errorf("malformed receipts: %w", err))
+			s.link.Reject(fmt.Errorf("malformed receipts: %w", err))
 			return
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sequencer/sequencer/client"
+	"github.com/sequencer/sequencer/cmd/internal/dircmd"
 	"github.com/sequencer/sequencer/core/machine"
 	"github.com/sequencer/sequencer/evidence"
 	"github.com/sequencer/sequencer/internal/cli"
@@ -63,6 +64,7 @@ success, 1 for a failed operation and 2 for bad usage.`,
 	flags.BoolVar(&s.json, "json", false, "print JSON, one value a line")
 	root.AddCommand(s.submitCommand(), s.queryCommand(), s.tailCommand(), s.statusCommand(), s.benchCommand(),
 		s.memberCommand(), s.leaderCommand(), s.trimCommand())
+	root.AddCommand(s.backupCommand(), dircmd.Restore(root.Name(), apps))
 	return root
 }
 

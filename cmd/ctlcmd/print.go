@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 	"text/tabwriter"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sequencer/sequencer/cmd/internal/show"
 )
 
 // A printer writes results, as text or as JSON. Flush reports any failure.
@@ -51,15 +51,7 @@ func (p *printer) table(value any, rows []string) error {
 	return w.Flush()
 }
 
-// printable keeps other people's bytes to one line that cannot drive a terminal.
-// Whatever is not plain text becomes a quoted Go string.
-func printable[T ~string | ~[]byte](raw T) string {
-	s := string(raw)
-	if !utf8.ValidString(s) || strings.HasPrefix(s, `"`) || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return strconv.Quote(s)
-	}
-	return s
-}
+func printable[T ~string | ~[]byte](raw T) string { return show.Text(raw) }
 
 // bodyJSON is a reply or an answer within a JSON result: itself if it is JSON, and
 // otherwise in base64.

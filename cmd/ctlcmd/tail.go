@@ -2,11 +2,11 @@ package ctlcmd
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sequencer/sequencer/client"
+	"github.com/sequencer/sequencer/cmd/internal/show"
 	"github.com/sequencer/sequencer/core/record"
 )
 
@@ -59,7 +59,7 @@ func (t *tail) run(ctx context.Context, c *client.Client, out *printer, _ []stri
 		if err == nil && out.json != nil {
 			err = lines.Write(r.Raw)
 		} else if err == nil {
-			err = printRecord(out, &r.Record)
+			err = show.Record(out.Writer, &r.Record)
 		}
 		if err == nil && t.follow {
 			err = out.Flush()
@@ -69,12 +69,4 @@ func (t *tail) run(ctx context.Context, c *client.Client, out *printer, _ []stri
 		}
 	}
 	return nil
-}
-
-func printRecord(out *printer, r *record.Record) error {
-	fmt.Fprintf(out, "%d\t%s\t%s\t%s\t%s", r.Seq, r.Time.UTC().Format("2006-01-02T15:04:05.000000Z"), r.Kind, printable(r.Client), printable(r.Input))
-	for _, o := range r.Outputs {
-		fmt.Fprintf(out, "\t%s", printable(o.Data))
-	}
-	return out.WriteByte('\n')
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sequencer/sequencer/cmd/internal/dircmd"
 	"github.com/sequencer/sequencer/core/machine"
 	"github.com/sequencer/sequencer/internal/cli"
 )
@@ -35,6 +36,7 @@ failure, and 2 for bad usage or settings, which starting again will not cure.`,
   seqnode gateway input --config input.toml`,
 	}
 	root.AddCommand(devCommand(apps), runCommand(apps), gatewayCommand(apps), certsCommand(), tokenCommand())
+	root.AddCommand(dircmd.Replay(apps), dircmd.Dump(), dircmd.Restore(root.Name(), apps))
 	return root
 }
 

@@ -25,7 +25,7 @@ func (n *Node) boot() {
 		case errors.Is(err, fs.ErrNotExist):
 			err = nil
 		case err == nil:
-			if n.identity, err = n.config.parseIdentity(data); n.identity.Incarnation == 0 {
+			if n.identity, err = n.config.parseIdentity(data); n.identity.Incarnation == 0 && !n.identity.Restored {
 				damage = errors.New("an earlier repair was cut short")
 			}
 		}
@@ -52,6 +52,8 @@ func (n *Node) loadSnapshot(damage error) {
 	snapshot.Load(n.env, SnapshotDir, func(image snapshot.Image, err error) {
 		loaded := func(s *stored, err error) {
 			switch {
+			case n.identity.Restored && (errors.Is(err, snapshot.ErrDamaged) || err == nil && image == nil):
+				n.fail(fmt.Errorf("%w: its restore did not finish, or its snapshot has been damaged since", ErrNotOurs))
 			case errors.Is(err, snapshot.ErrDamaged):
 				n.damaged(err, s)
 			case err != nil:
@@ -72,7 +74,7 @@ func (n *Node) loadSnapshot(damage error) {
 	})
 }
 
-// firstBoot is for a directory without an identity: an empty or a restored one.
+// firstBoot is for a directory that no node has used: an empty or a restored one.
 func (n *Node) firstBoot(s *stored) {
 	if s.members.Index != 0 || n.journal.Last().Seq > s.state.position.Seq {
 		n.damaged(fmt.Errorf("the file %s is missing", IdentityFile), s)

@@ -14,7 +14,7 @@ func (n *Node) extendJournal(prev record.Position, frames record.Frames, last re
 		return true
 	}
 	if prev.Seq < have {
-		_, frames, prev = cutAfter(frames, have)
+		_, frames, prev = frames.Cut(have)
 	}
 	alwaysDense.Check(n.env, prev.Seq == have)
 	if !n.agreesWithJournal(prev, origin) {
@@ -39,16 +39,4 @@ func (n *Node) agreesWithJournal(p record.Position, origin string) bool {
 		n.verifiedSeq = p.Seq
 	}
 	return true
-}
-
-// cutAfter splits frames after the one at seq, and returns the position there.
-func cutAfter(frames record.Frames, seq uint64) (head, tail record.Frames, at record.Position) {
-	size := 0
-	for f := range frames.All() {
-		if f.Seq() > seq {
-			break
-		}
-		size, at = size+len(f), f.Position()
-	}
-	return frames[:size:size], frames[size:], at
 }

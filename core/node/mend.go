@@ -154,7 +154,7 @@ func (n *Node) repair(seq uint64) {
 			n.mendFailed()
 			return
 		}
-		frames, _, _ = cutAfter(frames, n.journal.Last().Seq)
+		frames, _, _ = frames.Cut(n.journal.Last().Seq)
 		n.rotten = slices.DeleteFunc(n.rotten, func(s uint64) bool { return s == seq })
 		n.journal.Repair(frames, func(err error) {
 			if err != nil {

@@ -109,6 +109,19 @@ func (fs Frames) All() iter.Seq[Frame] {
 	}
 }
 
+// Cut splits the frames after the one at seq, and returns the position at the
+// end of the head.
+func (fs Frames) Cut(seq uint64) (head, tail Frames, at Position) {
+	size := 0
+	for f := range fs.All() {
+		if f.Seq() > seq {
+			break
+		}
+		size, at = size+len(f), f.Position()
+	}
+	return fs[:size:size], fs[size:], at
+}
+
 // Verify checks that the frames are intact and continue the journal at prev,
 // and returns the position after them. A reader that starts in the middle of a
 // journal leaves prev.Hash zero, and the first hash is taken on trust.

@@ -1,0 +1,76 @@
+package dircmd
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sequencer/sequencer/cmd/internal/show"
+	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/core/journal"
+	"github.com/sequencer/sequencer/core/machine"
+	"github.com/sequencer/sequencer/datadir"
+	"github.com/sequencer/sequencer/internal/cli"
+	"github.com/sequencer/sequencer/realnet"
+)
+
+// Restore returns the restore command, for the program of that name.
+func Restore(program string, apps []machine.App) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore",
+		Short: "Seed a new cluster from a backup, or from what is left of a node",
+		Long: `Seed a new cluster from a backup, or from the journal in a data directory that may
+be damaged. Every record is checked, and those after the snapshot are replayed.
+
+Give --dir to the founder with the lowest id, and empty directories to the others.
+The new cluster has a new id, so that no client, gateway or signer takes it for the
+old one. Client sessions and idempotency keys do not carry over.
+
+A data directory may lack the last inputs that its cluster acknowledged. Of several,
+take the one whose journal is longest.`,
+		Example: "  " + program + " restore --from backups/monday --dir data/node1 --cluster ledger-2\n  " +
+			program + " restore --from broken/node1 --through 41999 --dir data/node1 --cluster ledger-2",
+		Args: cobra.NoArgs,
+	}
+	flags, config := cmd.Flags(), datadir.RestoreConfig{Source: realnet.SourceDir, Progress: Progress(cmd)}
+	from := flags.String("from", "", "the backup or data `directory` to read")
+	dir := flags.String("dir", "", "the new data `directory`")
+	flags.StringVar(&config.Cluster, "cluster", "", "the new cluster's `id`, which must never have been used")
+	flags.Uint64Var(&config.Through, "through", 0, "give up the records after this `seq`")
+	flags.Bool("json", false, "print the result as JSON")
+	chosenApps := addAppFlag(cmd, apps)
+	require(cmd, "from", "dir", "cluster")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if config.Apps, err = chosenApps(); err != nil {
+			return err
+		}
+		if *dir == "" || flags.Changed("through") && config.Through == 0 {
+			return cli.Usagef("--dir needs a name, and --through a seq from 1 on")
+		}
+		s, err := Job(func(e env.Env, done func(datadir.Summary, error)) { datadir.Restore(e, config, done) }).between(cmd.Context(), *from, *dir)
+		if seq := firstLost(err); seq > max(s.First, 1) {
+			return fmt.Errorf("%w; to give up that record and all after it, empty %s and add --through %d", err, *dir, seq-1)
+		}
+		if err != nil {
+			return explain(cmd, err)
+		}
+		warnUnfinished(cmd, s)
+		return Report(cmd, s, "restored %s into %s, for the founder with the lowest id of cluster %s", Records(s), *dir, show.Text(s.Cluster))
+	}
+	return cmd
+}
+
+// firstLost is the seq that an error blames, or zero.
+func firstLost(err error) uint64 {
+	if damage, ok := errors.AsType[*journal.DamageError](err); ok {
+		return damage.Seq
+	}
+	if panicked, ok := errors.AsType[*machine.PanicError](err); ok {
+		return panicked.Seq
+	}
+	if d, ok := errors.AsType[*datadir.Divergence](err); ok {
+		return d.Recorded.Seq
+	}
+	return 0
+}
