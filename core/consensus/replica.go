@@ -79,6 +79,7 @@ type Replica struct {
 	applier
 	elector
 	leadership
+	notices
 	auditor
 	freshness
 }
@@ -124,7 +125,7 @@ func Start(e env.Env, c Config, host Host, mesh *peer.Mesh, stored Stored) (*Rep
 	if err != nil {
 		return nil, err
 	}
-	r.ticker = e.NewTimer(r.tick)
+	r.ticker, r.noticeTimer = e.NewTimer(r.tick), e.NewTimer(r.sendNotices)
 	r.startElector()
 	r.flusher.Request()
 	return r, nil
@@ -168,6 +169,8 @@ func (r *Replica) handle(ready raft.Ready) {
 			// A candidate that won before its own vote was durable could
 			// restart, and lead the same term again with another log.
 			voteRequests = append(voteRequests, m)
+		case m.GetType() == pb.MsgApp:
+			r.sendAppend(m)
 		default:
 			r.send(m)
 		}

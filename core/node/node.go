@@ -50,11 +50,13 @@ type Node struct {
 	founding
 	install *install
 
-	damage       error // why this node has lost its log
-	trouble      string
-	troubleUntil time.Duration
-	stopping     bool
-	failed       bool
+	damage        error // why this node has lost its log
+	trouble       string
+	troubleUntil  time.Duration
+	loggedLeader  wire.NodeID
+	loggedMembers uint64
+	stopping      bool
+	failed        bool
 
 	installs, repairs, overloads uint64
 }
@@ -142,9 +144,15 @@ func (n *Node) changed() {
 }
 
 func (n *Node) logChange() {
-	if !n.replica.Leading() || n.replica.Established() {
-		leader, _ := n.replica.Leader()
-		n.env.Log().Info("cluster changed", "term", n.replica.Term(), "leader", leader.ID, "members", len(n.members().Members))
+	leader, _ := n.replica.Leader()
+	members := n.members()
+	if leader.ID != n.loggedLeader {
+		n.loggedLeader = leader.ID
+		n.env.Log().Info("leader changed", "leader", leader.ID, "term", n.replica.Term())
+	}
+	if members.Index != n.loggedMembers {
+		n.loggedMembers = members.Index
+		n.env.Log().Info("members changed", "members", members)
 	}
 }
 

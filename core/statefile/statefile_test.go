@@ -17,7 +17,9 @@ var errCrashed = errors.New("crashed")
 
 func save(m *disktest.Machine, value string) error {
 	err := errCrashed
-	m.Await(func(e env.Env, done func()) { Save(e, "value", []byte(value), func(failed error) { err = failed; done() }) })
+	m.Await(func(e env.Env, done func()) {
+		Save(e, "value", []byte(value), func(failed error) { err = failed; done() })
+	})
 	return err
 }
 

@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sequencer/sequencer/core/env"
@@ -41,6 +43,18 @@ func (m Membership) Find(id NodeID) (Member, bool) {
 		return Member{}, false
 	}
 	return m.Members[i], true
+}
+
+func (m Membership) String() string {
+	var parts []string
+	for _, member := range m.Members {
+		part := fmt.Sprintf("%d=%s", member.ID, member.Addr)
+		if !member.Voter {
+			part += " (learner)"
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, ", ")
 }
 
 // Append appends the membership's encoding to b.
