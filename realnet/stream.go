@@ -39,22 +39,23 @@ const (
 	linger = 10 * time.Second
 )
 
-type rawMessage []byte
+// RawMessage is a gRPC message that a host's services send or receive undecoded.
+type RawMessage []byte
 
-// codec passes a rawMessage through, and leaves other messages to protobuf.
+// codec passes a RawMessage through, and leaves other messages to protobuf.
 type codec struct{ encoding.CodecV2 }
 
 func newCodec() codec { return codec{encoding.GetCodecV2(proto.Name)} }
 
 func (c codec) Marshal(v any) (mem.BufferSlice, error) {
-	if msg, ok := v.(rawMessage); ok {
+	if msg, ok := v.(RawMessage); ok {
 		return mem.BufferSlice{mem.SliceBuffer(msg)}, nil
 	}
 	return c.CodecV2.Marshal(v)
 }
 
 func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
-	msg, ok := v.(*rawMessage)
+	msg, ok := v.(*RawMessage)
 	if !ok {
 		return c.CodecV2.Unmarshal(data, v)
 	}
@@ -77,7 +78,7 @@ type stream interface {
 func sendAll(s stream, p *Pipe) {
 	for {
 		msg, err := p.Recv(context.Background())
-		if err != nil || s.SendMsg(rawMessage(msg)) != nil {
+		if err != nil || s.SendMsg(RawMessage(msg)) != nil {
 			return
 		}
 	}
@@ -86,7 +87,7 @@ func sendAll(s stream, p *Pipe) {
 // receiveAll delivers the stream's messages, and returns why it ended.
 func receiveAll(s stream, p *Pipe) error {
 	for {
-		var msg rawMessage
+		var msg RawMessage
 		if err := s.RecvMsg(&msg); err != nil {
 			return streamError(err)
 		}

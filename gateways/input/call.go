@@ -1,8 +1,6 @@
 package input
 
 import (
-	"google.golang.org/protobuf/proto"
-
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/machine"
 	"github.com/sequencer/sequencer/transport/api"
@@ -10,7 +8,7 @@ import (
 )
 
 // acceptCall serves a connection that carries one request and one response.
-func (g *Gateway) acceptCall(conn env.Conn, serve func(request []byte, respond func(api.Response))) env.Handler {
+func (g *Gateway) acceptCall(conn env.Conn, serve func(request []byte, respond func([]byte))) env.Handler {
 	if refusal := g.refuseConnection(); refusal != nil {
 		return turnAway(conn, refusal)
 	}
@@ -23,8 +21,8 @@ func (g *Gateway) acceptCall(conn env.Conn, serve func(request []byte, respond f
 			conn.Close()
 		}
 	}
-	respond := func(r api.Response) {
-		_ = conn.Send(api.Encode(r)) // the buffer is empty, so only a caller that has gone misses it
+	respond := func(response []byte) {
+		_ = conn.Send(response) // the buffer is empty, so only a caller that has gone misses it
 		end()
 	}
 	return env.Callbacks{
@@ -45,32 +43,32 @@ func turnAway(conn env.Conn, why *wire.Refusal) env.Handler {
 }
 
 func (g *Gateway) acceptSubmit(conn env.Conn) env.Handler {
-	return g.acceptCall(conn, func(msg []byte, respond func(api.Response)) {
+	return g.acceptCall(conn, func(msg []byte, respond func([]byte)) {
 		var request api.SubmitRequest
 		var client string
-		failure := api.DecodeRequest(msg, &request)
+		failure := api.DecodeSubmit(msg, &request)
 		if failure == nil {
 			client, failure = api.ClientName(conn.Caller(), request.Client)
 		}
 		if failure != nil {
 			g.stats.Refused++
-			respond(&api.SubmitResponse{Error: failure})
+			respond(api.Failure(failure))
 			return
 		}
-		g.newSubmitter(client).submit(&request, func(r *api.SubmitResponse) { respond(r) })
+		g.newSubmitter(client, func(_ int, response []byte) { respond(response) }).submit(&request)
 	})
 }
 
 func (g *Gateway) acceptQuery(conn env.Conn) env.Handler {
-	return g.acceptCall(conn, func(msg []byte, respond func(api.Response)) {
+	return g.acceptCall(conn, func(msg []byte, respond func([]byte)) {
 		if failure := g.query(conn.Caller(), msg, respond); failure != nil {
-			respond(&api.QueryResponse{Error: failure})
+			respond(api.Failure(failure))
 		}
 	})
 }
 
 // query returns an error, or calls respond later.
-func (g *Gateway) query(caller env.Identity, msg []byte, respond func(api.Response)) *api.Error {
+func (g *Gateway) query(caller env.Identity, msg []byte, respond func([]byte)) *api.Error {
 	var request api.QueryRequest
 	if failure := api.DecodeRequest(msg, &request); failure != nil {
 		return failure
@@ -91,7 +89,7 @@ func (g *Gateway) query(caller env.Identity, msg []byte, respond func(api.Respon
 	}
 	g.cluster.Query(wire.Query{Client: client, Body: body}, g.config.Limits.RequestTimeout, func(a *wire.Answer, err error) {
 		if err != nil {
-			respond(&api.QueryResponse{Error: errorOf(err)})
+			respond(api.Failure(errorOf(err)))
 		} else {
 			respond(g.encodeAnswer(codec, a))
 		}
@@ -100,16 +98,17 @@ func (g *Gateway) query(caller env.Identity, msg []byte, respond func(api.Respon
 	return nil
 }
 
-func (g *Gateway) encodeAnswer(codec machine.InputCodec, a *wire.Answer) *api.QueryResponse {
-	response := &api.QueryResponse{Seq: a.Seq, Body: a.Body}
+func (g *Gateway) encodeAnswer(codec machine.InputCodec, a *wire.Answer) []byte {
+	body := a.Body
 	if codec != nil {
 		var err error
-		if response.Body, err = translate(func() ([]byte, error) { return codec.EncodeAnswer(a.Seq, a.Body) }); err != nil {
-			return &api.QueryResponse{Error: api.Errorf(api.Code_CODE_INTERNAL, "%v", err)}
+		if body, err = translate(func() ([]byte, error) { return codec.EncodeAnswer(a.Seq, a.Body) }); err != nil {
+			return api.Failure(api.Errorf(api.Code_CODE_INTERNAL, "%v", err))
 		}
 	}
-	if limit := g.env.MaxMessage(); proto.Size(response) > limit {
-		return &api.QueryResponse{Error: api.Errorf(api.Code_CODE_TOO_LARGE, "the answer is over the limit of %d bytes", limit)}
+	response := api.Encode(&api.QueryResponse{Seq: a.Seq, Body: body})
+	if limit := g.env.MaxMessage(); len(response) > limit {
+		return api.Failure(api.Errorf(api.Code_CODE_TOO_LARGE, "the answer is over the limit of %d bytes", limit))
 	}
 	return response
 }

@@ -45,20 +45,28 @@ func decodeRequest(codec machine.InputCodec, r *api.SubmitRequest, q *wire.Reque
 	return nil
 }
 
-// encodeReceipts never fails. The inputs have been applied, and an error would
-// say that they had not.
-func encodeReceipts(codec machine.InputCodec, receipts []wire.Receipt) []*api.Receipt {
-	out := make([]*api.Receipt, len(receipts))
-	for i, r := range receipts {
-		out[i] = &api.Receipt{Seq: r.Seq, Replies: r.Replies, Incomplete: r.Incomplete}
-		if codec == nil || r.Incomplete {
-			continue
+// encodeReceipts returns an encoded SubmitResponse of at most limit bytes. It never
+// fails: the inputs have been applied, and an error would say that they had not.
+func encodeReceipts(codec machine.InputCodec, receipts []wire.Receipt, limit int) (response []byte) {
+	for _, r := range receipts {
+		out := api.Receipt{Seq: r.Seq, Replies: r.Replies, Incomplete: r.Incomplete}
+		if codec != nil && !r.Incomplete {
+			if body, err := translate(func() ([]byte, error) { return codec.EncodeReply(r.Seq, r.Replies) }); err == nil {
+				out.Body, out.Replies = body, nil
+			}
 		}
-		if body, err := translate(func() ([]byte, error) { return codec.EncodeReply(r.Seq, r.Replies) }); err == nil {
-			out[i].Body, out[i].Replies = body, nil
+		if response = api.AppendReceipt(response, &out); len(response) > limit {
+			return bareReceipts(receipts)
 		}
 	}
-	return out
+	return response
+}
+
+func bareReceipts(receipts []wire.Receipt) (response []byte) {
+	for _, r := range receipts {
+		response = api.AppendReceipt(response, &api.Receipt{Seq: r.Seq, Incomplete: true})
+	}
+	return response
 }
 
 // errorOf translates an error of package transport.

@@ -3,8 +3,6 @@ package input
 import (
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/transport/api"
 )
@@ -22,7 +20,7 @@ type stream struct {
 
 	// slots has a place for each request not yet answered, which is nil until
 	// its outcome is known. answered requests came before them.
-	slots    []*api.SubmitResponse
+	slots    [][]byte
 	answered int
 
 	inputOnDisconnect bool
@@ -48,10 +46,10 @@ func (s *stream) Message(msg []byte) {
 		return
 	}
 	var m api.SubmitStreamRequest
-	failure := api.DecodeRequest(msg, &m)
+	failure := api.DecodeStreamOptions(msg, &m)
 	switch {
 	case failure != nil:
-	case len(s.slots) >= api.StreamWindowRequests && len(m.Requests) > 0:
+	case len(s.slots) >= api.StreamWindowRequests && api.RequestsIn(msg) > 0:
 		failure = api.Errorf(api.Code_CODE_OVERLOADED, "a stream is limited to %d unanswered requests", api.StreamWindowRequests)
 	case s.submitter == nil:
 		failure = s.open(&m)
@@ -60,13 +58,14 @@ func (s *stream) Message(msg []byte) {
 		s.end(failure)
 		return
 	}
-	for _, request := range m.Requests {
-		number := s.answered + len(s.slots)
+	var r api.SubmitRequest
+	for request := range api.Requests(msg) {
 		s.slots = append(s.slots, nil)
-		s.submitter.submit(request, func(r *api.SubmitResponse) {
-			s.slots[number-s.answered] = r
-			s.flusher.Request()
-		})
+		if failure := api.DecodeSubmit(request, &r); failure != nil {
+			s.submitter.refuse(failure)
+		} else {
+			s.submitter.submit(&r)
+		}
 	}
 	if m.Last {
 		s.end(nil)
@@ -81,9 +80,14 @@ func (s *stream) open(m *api.SubmitStreamRequest) *api.Error {
 	if m.InputOnDisconnect && s.gateway.config.App.OnDisconnect == nil {
 		return api.Errorf(api.Code_CODE_INVALID, "the application %q has no input for a disconnect", s.gateway.config.App.Name)
 	}
-	s.submitter, s.inputOnDisconnect = s.gateway.newSubmitter(client), m.InputOnDisconnect
+	s.submitter, s.inputOnDisconnect = s.gateway.newSubmitter(client, s.respond), m.InputOnDisconnect
 	s.send(nil) // an empty message says that the stream is in place
 	return nil
+}
+
+func (s *stream) respond(index int, response []byte) {
+	s.slots[index-s.answered] = response
+	s.flusher.Request()
 }
 
 // end takes no more requests, and closes the stream once those taken are answered.
@@ -103,11 +107,16 @@ func (s *stream) flush() {
 	for !s.closed && len(s.slots) > 0 && s.slots[0] != nil {
 		count, size := 0, 0
 		for ; count < len(s.slots) && s.slots[count] != nil; count++ {
-			if size += proto.Size(s.slots[count]) + responseOverhead; size > limit && count > 0 {
+			next := len(s.slots[count]) + api.ResponseOverhead
+			if size+next > limit && count > 0 {
 				break
 			}
+			size += next
 		}
-		msg := api.Encode(&api.SubmitStreamResponse{Responses: s.slots[:count]})
+		msg := make([]byte, 0, size)
+		for _, response := range s.slots[:count] {
+			msg = api.AppendResponse(msg, response)
+		}
 		clear(s.slots[:count])
 		s.slots, s.answered = s.slots[count:], s.answered+count
 		s.send(msg)

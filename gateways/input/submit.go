@@ -4,64 +4,73 @@ import (
 	"errors"
 	"strconv"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/sequencer/sequencer/core/admit"
 	"github.com/sequencer/sequencer/core/env"
-	"github.com/sequencer/sequencer/core/machine"
 	"github.com/sequencer/sequencer/transport/api"
 	"github.com/sequencer/sequencer/transport/wire"
 )
-
-// responseOverhead bounds what a stream's message adds to one response.
-const responseOverhead = 8
 
 // A submitter takes one client's requests of the public API through the codec
 // and the checks, and into the gateway's session in the order of the calls.
 type submitter struct {
 	*Gateway
-	client   string
+	client string
+	// respond gets the encoded SubmitResponse to each request, which it knows by
+	// how many came before it.
+	respond func(index int, response []byte)
+
 	gate     *admit.Gate
+	taken    int
 	checking int  // requests in the gate
 	leaving  bool // the disconnect input follows them
 }
 
-func (g *Gateway) newSubmitter(client string) *submitter {
-	return &submitter{Gateway: g, client: client, gate: admit.NewGate(g.env, g.rules, admit.Caller{Client: client})}
+func (g *Gateway) newSubmitter(client string, respond func(int, []byte)) *submitter {
+	return &submitter{Gateway: g, client: client, respond: respond, gate: admit.NewGate(g.env, g.rules, admit.Caller{Client: client})}
 }
 
 // submission is a request on its way.
 type submission struct {
 	*submitter
-	codec      machine.InputCodec
-	request    wire.Request
-	bytes      int
-	repeatable bool
-	done       func(*api.SubmitResponse)
+	index, bytes    int
+	raw, repeatable bool
+	request         wire.Request
+	usual           [1]wire.Input // spares request.Inputs an allocation
 }
 
-// submit calls done once, and at once if the request is refused on sight.
-func (s *submitter) submit(r *api.SubmitRequest, done func(*api.SubmitResponse)) {
-	sub := &submission{submitter: s, codec: s.codec(r.Raw), repeatable: r.Repeatable(), done: done}
+// submit takes the next request, and keeps nothing of r but its inputs' bytes.
+func (s *submitter) submit(r *api.SubmitRequest) {
+	sub := &submission{submitter: s, index: s.taken, raw: r.Raw, repeatable: r.Repeatable()}
 	if failure := sub.prepare(r); failure != nil {
-		s.stats.Refused++
-		done(&api.SubmitResponse{Error: failure})
+		s.refuse(failure)
 		return
 	}
+	s.taken++
 	s.checking++
 	s.gate.AdmitOne(&sub.request, sub.checked)
+}
+
+// refuse takes the next request, only to answer it at once.
+func (s *submitter) refuse(failure *api.Error) {
+	s.taken++
+	s.stats.Refused++
+	s.respond(s.taken-1, api.Failure(failure))
 }
 
 func (s *submission) prepare(r *api.SubmitRequest) *api.Error {
 	if r.Client != "" && r.Client != s.client {
 		return api.Errorf(api.Code_CODE_DENIED, "this stream belongs to %q: its first message names the client", s.client)
 	}
-	if refusal := decodeRequest(s.codec, r, &s.request); refusal != nil {
+	s.request.Inputs = s.usual[:0]
+	if refusal := decodeRequest(s.codec(s.raw), r, &s.request); refusal != nil {
 		return api.ErrorOf(refusal)
 	}
-	s.bytes = s.request.PayloadBytes()
+	s.bytes = s.request.PayloadBytes() + len(r.Inputs)*inputOverhead
 	return s.reserve(s.bytes)
 }
+
+// inputOverhead makes empty inputs count against the bytes in flight too.
+const inputOverhead = 64
 
 func (s *submission) checked(refusal *wire.Refusal) {
 	s.request.Client = s.client
@@ -70,35 +79,30 @@ func (s *submission) checked(refusal *wire.Refusal) {
 	} else if err := s.cluster.Submit(&s.request, s.config.Limits.RequestTimeout, s.finish); err != nil {
 		s.finish(nil, err)
 	}
-	s.request.Inputs = nil // the session has its own copy
+	s.request.Inputs, s.usual[0] = nil, wire.Input{} // the session has its own copy
 	s.checking--
 	s.disconnectIfDue()
 }
 
 func (s *submission) finish(receipts []wire.Receipt, err error) {
-	response := new(api.SubmitResponse)
-	if err != nil {
-		response.Error = errorOf(err)
-	} else {
-		response.Receipts = encodeReceipts(s.codec, receipts)
-	}
-	if proto.Size(response)+responseOverhead > s.env.MaxMessage() {
-		for _, r := range response.Receipts {
-			r.Body, r.Replies, r.Incomplete = nil, nil, true
-		}
-	}
-	switch {
-	case err == nil:
+	if err == nil {
 		s.stats.Accepted++
-	case response.Error.Code == api.Code_CODE_OUTCOME_UNKNOWN:
+		s.respond(s.index, encodeReceipts(s.codec(s.raw), receipts, s.env.MaxMessage()-api.ResponseOverhead))
+	} else {
+		s.fail(errorOf(err))
+	}
+	s.release(s.bytes)
+}
+
+func (s *submission) fail(failure *api.Error) {
+	if failure.Code == api.Code_CODE_OUTCOME_UNKNOWN {
 		probeUnknown.Hit(s.env)
-		response.Error.Retryable = s.repeatable
+		failure.Retryable = s.repeatable
 		s.stats.Unknown++
-	default:
+	} else {
 		s.stats.Refused++
 	}
-	s.done(response)
-	s.release(s.bytes)
+	s.respond(s.index, api.Failure(failure))
 }
 
 // disconnect journals the application's disconnect input, after every request

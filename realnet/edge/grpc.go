@@ -7,9 +7,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/realnet"
 	"github.com/sequencer/sequencer/transport/api"
 )
 
@@ -58,18 +58,13 @@ func (s *server) grpcHandler(service env.Service, serve func(grpcCall) error) gr
 	}
 }
 
-// read and write use a message with no fields, which keeps all bytes as they are.
 func (g grpcCall) read() ([]byte, error) {
-	var m emptypb.Empty
-	err := g.RecvMsg(&m)
-	return m.ProtoReflect().GetUnknown(), err
+	var msg realnet.RawMessage
+	err := g.RecvMsg(&msg)
+	return msg, err
 }
 
-func (g grpcCall) write(msg []byte) error {
-	var m emptypb.Empty
-	m.ProtoReflect().SetUnknown(msg)
-	return g.SendMsg(&m)
-}
+func (g grpcCall) write(msg []byte) error { return g.SendMsg(realnet.RawMessage(msg)) }
 
 func grpcError(failure *api.Error) error {
 	_, code := statusOf(failure.Code)

@@ -3,7 +3,6 @@ package edge
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -22,6 +21,9 @@ const (
 	// maxBody bounds a body or a WebSocket message. It has room for the largest
 	// request in base64; the gateway holds the inputs themselves to their limit.
 	maxBody = 5 << 20
+	// maxDiscard is how much more is read of a body that is too large. A client
+	// that is cut off while it sends sees a reset, and not the reason.
+	maxDiscard = 64 << 20
 	// bodyTimeout is how long a client has to send a body.
 	bodyTimeout = time.Minute
 
@@ -95,16 +97,18 @@ func (x exchange) body() ([]byte, *api.Error) {
 	if encoding := x.r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return nil, invalid("Content-Encoding %q is not supported: send the body as it is", encoding)
 	}
-	if x.r.ContentLength > maxBody {
-		return nil, bodyTooLarge()
+	if x.r.ContentLength > maxBody && x.r.Header.Get("Expect") != "" {
+		return nil, bodyTooLarge() // the client is waiting to hear whether to send it
 	}
 	controller := http.NewResponseController(x.w)
 	_ = controller.SetReadDeadline(time.Now().Add(bodyTimeout)) // a broken socket fails the read
-	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, maxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, bodyTooLarge()
-	} else if err != nil {
+	body, err := io.ReadAll(io.LimitReader(x.r.Body, maxBody+1))
+	if err != nil {
 		return nil, invalid("the body did not arrive whole: %v", err)
+	}
+	if len(body) > maxBody {
+		_, _ = io.CopyN(io.Discard, x.r.Body, maxDiscard) // the answer is the same however it ends
+		return nil, bodyTooLarge()
 	}
 	_ = controller.SetReadDeadline(time.Time{})
 	return body, nil

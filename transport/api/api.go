@@ -60,16 +60,20 @@ func Text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
 // DecodeRequest parses b into m, and returns nil or the error to answer with.
 func DecodeRequest(b []byte, m proto.Message) *Error {
-	if failure := checkCounts(b, m); failure != nil {
-		return failure
-	}
 	if proto.Unmarshal(b, m) != nil {
-		// The library words its errors differently in each build, on purpose,
-		// which would make a simulated run differ too.
-		return Errorf(Code_CODE_INVALID, "the request is not a valid %s", m.ProtoReflect().Descriptor().Name())
+		return malformed(m)
 	}
 	return nil
 }
+
+// malformed leaves out the library's error. That is worded differently in each
+// build, on purpose, which would make a simulated run differ too.
+func malformed(m proto.Message) *Error {
+	return Errorf(Code_CODE_INVALID, "the request is not a valid %s", m.ProtoReflect().Descriptor().Name())
+}
+
+// IsLast reports whether an encoded response of a stream is marked as its last.
+func IsLast(response []byte) bool { return count(response, responseLast) > 0 }
 
 // ClientName returns the name that a caller acts under, given the one that its
 // request claims, by the same rule as the native protocol.

@@ -27,25 +27,20 @@ func Unknown(cause string) *Error {
 	return Errorf(Code_CODE_OUTCOME_UNKNOWN, "the inputs may or may not have been applied (%s)", cause)
 }
 
-// Repeatable reports whether r is applied once however often it is sent, and so
-// may be retried even when its outcome is unknown.
-func (r *SubmitRequest) Repeatable() bool {
-	return r.IdempotencyKey != "" || len(r.Inputs) > 0 && len(r.Inputs[0].Signature) > 0
-}
-
 // Failure returns the bytes of a response, of any method, that has only its error.
 func Failure(e *Error) []byte { return Encode(&SubmitResponse{Error: e}) }
 
 // FailureIn returns the error of an encoded response of any method, or nil.
 func FailureIn(response []byte) *Error {
-	for b := range field(response, errorField) {
-		e := new(Error)
-		if proto.Unmarshal(b, e) != nil {
-			return Errorf(Code_CODE_INTERNAL, "the gateway's error is malformed")
-		}
-		return e
+	f := fieldReader{rest: response}
+	if !f.seek(responseError) {
+		return nil
 	}
-	return nil
+	e := new(Error)
+	if proto.Unmarshal(f.bytes, e) != nil {
+		return Errorf(Code_CODE_INTERNAL, "the gateway's error is malformed")
+	}
+	return e
 }
 
 // ErrorOf translates a refusal of the native protocol.

@@ -292,7 +292,7 @@ func (x *Receipt) GetIncomplete() bool {
 
 type SubmitStreamRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// At most 8192, with 65536 inputs among them.
+	// At most 8192.
 	Requests []*SubmitRequest `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty"`
 	// In the first message: the name that the whole stream acts under.
 	Client string `protobuf:"bytes,2,opt,name=client,proto3" json:"client,omitempty"`
