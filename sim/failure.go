@@ -3,7 +3,6 @@ package sim
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -28,12 +27,17 @@ type Failure struct {
 	Stack string `json:"-"`
 }
 
-func (f *Failure) Error() string {
-	where := fmt.Sprintf("step %d, %v", f.Step, f.At)
+// Where gives the step, the time and the process.
+func (f *Failure) Where() string {
+	where := fmt.Sprintf("step %d, %v", f.Step, f.At.Round(time.Microsecond))
 	if f.Process != "" {
 		where += ", " + f.Process
 	}
-	return strings.TrimSpace(fmt.Sprintf("%s: %s (%s)\n%s", f.Invariant, f.Message, where, f.Stack))
+	return where
+}
+
+func (f *Failure) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("%s at %s: %s\n%s", f.Invariant, f.Where(), f.Message, f.Stack))
 }
 
 // Kind is the same for failures that are likely to be one bug.
@@ -80,27 +84,36 @@ func (w *World) recoverFailure() {
 	if value == nil || w.failure != nil {
 		return
 	}
+	site, stack := panicStack()
 	if violation, ok := value.(env.Violation); ok {
 		w.Fail(string(violation.Invariant), "an assertion in the code does not hold")
 	} else {
 		w.Fail(InvariantPanic, "panic: %v", value)
-		w.failure.Site = panicSite()
+		w.failure.Site = site
 	}
-	w.failure.Stack = string(debug.Stack())
+	w.failure.Stack = stack
 }
 
-// panicSite names the innermost function that is not just raising the panic.
-func panicSite() string {
+// panicStack returns the calls between the event loop and a panic, and the
+// innermost function among them that is not just raising the panic.
+func panicStack() (site, stack string) {
 	var callers [32]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
-	for {
-		frame, more := frames.Next()
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
 		name := frame.Function[strings.LastIndexByte(frame.Function, '/')+1:]
-		raising := strings.HasPrefix(name, "runtime.") || strings.Contains(name, ".Panic")
-		if !raising || !more {
-			return name
+		switch {
+		case name == "sim.(*World).advance" || name == "sim.(*World).Guard":
+			return site, stack
+		case strings.HasPrefix(name, "runtime."):
+			continue
+		case site == "" && !strings.Contains(name, ".Panic"):
+			site = name
 		}
+		stack += fmt.Sprintf("%s  %s:%d\n", name, frame.File, frame.Line)
 	}
+	return site, stack
 }
 
 // A world spins if it takes spinSteps steps within spinTime.

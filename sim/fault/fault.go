@@ -4,7 +4,7 @@
 //	2.5s kill role:leader for=300ms
 //	4s partition minority:node others=mixed for=2s
 //
-// It imports only the standard library.
+// It imports nothing of this module outside sim/internal.
 package fault
 
 import (

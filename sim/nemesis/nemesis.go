@@ -37,6 +37,8 @@ type Strike struct {
 	ID int
 	// Victims names the processes that it has hit. If none, it had no effect.
 	Victims []string
+	// Struck is the time of the simulated world at which it first hit.
+	Struck time.Duration
 
 	members []fault.Member // when it started
 	effects int            // that are not yet undone
@@ -172,6 +174,9 @@ func (n *Nemesis) hit(s *Strike, names ...string) {
 			s.Victims = append(s.Victims, name)
 			n.traceHit(s, name)
 		}
+	}
+	if first && n.world != nil {
+		s.Struck = n.world.Now()
 	}
 	if first && n.Began != nil {
 		n.Began(s)

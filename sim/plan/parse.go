@@ -8,9 +8,6 @@ import (
 	"strings"
 	"unicode"
 
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/sequencer/sequencer/sim/fault"
 	"github.com/sequencer/sequencer/sim/internal/words"
 )
@@ -27,12 +24,8 @@ type Vocabulary interface {
 
 // Parse reads a plan. Its errors name the line.
 func Parse(text []byte, names Vocabulary) (*Plan, error) {
-	text, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), text)
-	if err != nil {
-		return nil, err
-	}
 	p := parser{names: names, seen: map[string]bool{}, plan: &Plan{Knobs: map[string]int{}, Buggify: map[string]int{}}}
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(words.Decode(text)), "\n") {
 		if err := p.line(strings.TrimSpace(line)); err != nil {
 			return nil, fmt.Errorf("line %d: %w", i+1, err)
 		}

@@ -13,14 +13,14 @@ import (
 
 // A Shape narrows what seeds expand into. The zero value leaves all to them.
 type Shape struct {
-	Workloads []string
-	Faults    []fault.Kind // nil for the system's; empty for none
-	Knobs     map[string]int
-	Duration  time.Duration
+	Workloads []string       `json:"workloads,omitempty"`
+	Faults    []fault.Kind   `json:"faults,omitzero"` // nil for the system's; empty for none
+	Knobs     map[string]int `json:"knobs,omitempty"`
+	Duration  time.Duration  `json:"duration_ns,omitempty"`
 	// Rate is the operations per second that the system's Plan should aim at.
-	Rate float64
+	Rate float64 `json:"rate,omitempty"`
 	// NemesisInterval, if set, spaces the faults evenly.
-	NemesisInterval time.Duration
+	NemesisInterval time.Duration `json:"nemesis_interval_ns,omitempty"`
 }
 
 // A Generator is a plan in the making. Its workload, knobs and Buggify sites
@@ -35,10 +35,15 @@ type Generator struct {
 	hasFaults bool
 }
 
+// PlanDuration is the duration of the plans that have a shape.
+func (s *System) PlanDuration(shape Shape) time.Duration {
+	return cmp.Or(shape.Duration, s.Duration, 30*time.Second)
+}
+
 // Generate expands a seed into a plan.
 func (s *System) Generate(seed uint64, shape Shape) *plan.Plan {
 	p := &plan.Plan{
-		System: s.Name, Seed: seed, Duration: cmp.Or(shape.Duration, s.Duration, 30*time.Second),
+		System: s.Name, Seed: seed, Duration: s.PlanDuration(shape),
 		Knobs: make(map[string]int, len(s.Knobs)), Buggify: map[string]int{},
 	}
 	r := sim.NewRand(seed, "settings")

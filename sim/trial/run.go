@@ -46,9 +46,11 @@ type Result struct {
 	Events   uint64
 	OpsAcked int
 	SimTime  time.Duration
-	// Strikes tells what each fault hit. Those of the plan are in its order.
-	Strikes []*nemesis.Strike
-	Probes  map[string]uint64 // those that were reached
+	// PlayBegan is the time from which the plan's times count.
+	PlayBegan time.Duration
+	// Strikes tells what each fault hit, and Planned what each of the plan's did.
+	Strikes, Planned []*nemesis.Strike
+	Probes           map[string]uint64 // those that were reached
 }
 
 // Execute runs a plan. Each of prepare sees the run before the system does, to
@@ -58,9 +60,6 @@ func (s *System) Execute(p *plan.Plan, prepare ...func(*Run)) Result {
 	r := &Run{World: w, Plan: p, Nemesis: nemesis.Simulated(w, p.Seed), system: s}
 	for _, site := range slices.Sorted(maps.Keys(p.Buggify)) {
 		w.Buggify(env.Buggify(site), float64(p.Buggify[site])/100)
-	}
-	for _, reseed := range p.Reseeds {
-		w.After(reseed.At, func() { w.Reseed(reseed.Seed) })
 	}
 	w.OnPulse(r.checkStorm)
 	for _, fn := range prepare {
@@ -99,10 +98,13 @@ func (r *Run) Failed() bool { return r.Failure() != nil }
 // of no process: use Process.Do, or call a client that is up. Faults that have
 // not ended by then stay until they are healed, and no more begin.
 func (r *Run) Play(do func(plan.Op)) {
-	r.played = true
 	start, ops := r.Now(), r.Plan.Ops
+	r.played, r.result.PlayBegan = true, start
+	for _, reseed := range r.Plan.Reseeds {
+		r.After(reseed.At, func() { r.Reseed(reseed.Seed) })
+	}
 	for _, f := range r.Plan.Faults {
-		r.Nemesis.Add(f, f.At)
+		r.result.Planned = append(r.result.Planned, r.Nemesis.Add(f, f.At))
 	}
 	var next func()
 	next = func() {

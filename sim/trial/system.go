@@ -124,7 +124,7 @@ func (s *System) Parse(text []byte) (*plan.Plan, error) {
 
 // Load is Parse for a file.
 func (s *System) Load(path string) (*plan.Plan, error) {
-	text, err := os.ReadFile(path)
+	text, err := os.ReadFile(path) //sim:allow before any run
 	if err != nil {
 		return nil, err
 	}

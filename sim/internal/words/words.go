@@ -1,5 +1,5 @@
-// Package words splits and joins the lines of a plan. It imports only the
-// standard library.
+// Package words splits and joins the lines of a plan. It imports nothing of
+// this module.
 package words
 
 import (
@@ -11,7 +11,16 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
+
+// Decode returns the text of a file, going by its byte order mark if it has one.
+func Decode(file []byte) string {
+	text, _, _ := transform.Bytes(textunicode.BOMOverride(transform.Nop), file) // bad bytes become U+FFFD
+	return string(text)
+}
 
 // Split cuts a line at white space, up to a word that begins with #. Any part
 // of a word may be in double quotes, with Go's escapes.
