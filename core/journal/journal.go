@@ -59,14 +59,14 @@ func (o Options) withDefaults() Options {
 }
 
 const (
-	alwaysContiguous env.Always    = "journal: records are appended without a gap"
-	probeTornTail    env.Sometimes = "journal: a torn tail is dropped"
-	probeDiskRead    env.Sometimes = "journal: a read misses the cache"
-	probeDamaged     env.Sometimes = "journal: damage is found"
-	probeRepaired    env.Sometimes = "journal: records are repaired"
-	probeReindexed   env.Sometimes = "journal: an index is rebuilt"
-	probeTrimmed     env.Sometimes = "journal: segments are trimmed"
-	probeFull        env.Sometimes = "journal: the disk is full"
+	alwaysContiguous env.Always    = "journal.contiguous"
+	probeTornTail    env.Sometimes = "journal.torn-tail"
+	probeDiskRead    env.Sometimes = "journal.disk-read"
+	probeDamaged     env.Sometimes = "journal.damaged"
+	probeRepaired    env.Sometimes = "journal.repaired"
+	probeReindexed   env.Sometimes = "journal.index-rebuilt"
+	probeTrimmed     env.Sometimes = "journal.trimmed"
+	probeFull        env.Sometimes = "journal.disk-full"
 )
 
 // Probes lists the package's probes.

@@ -22,7 +22,7 @@ var ErrDamaged = errors.New("state file is damaged")
 const (
 	copySuffix = ".copy"
 
-	probeRepaired env.Sometimes = "statefile: a copy is repaired"
+	probeRepaired env.Sometimes = "statefile.copy-repaired"
 )
 
 var fileFormat = format.Format{Name: "state file", Magic: "SQST", Version: 1}

@@ -63,12 +63,12 @@ func (o Options) segmentSectors() uint32 {
 }
 
 const (
-	alwaysContiguous env.Always    = "wal: entries are appended without a gap"
-	probeTornTail    env.Sometimes = "wal: a torn last write is dropped"
-	probeDamaged     env.Sometimes = "wal: damage is found"
-	probeRecycled    env.Sometimes = "wal: a segment is recycled"
-	probeSpans       env.Sometimes = "wal: a batch spans segments"
-	probeFull        env.Sometimes = "wal: the disk is full"
+	alwaysContiguous env.Always    = "wal.contiguous"
+	probeTornTail    env.Sometimes = "wal.torn-tail"
+	probeDamaged     env.Sometimes = "wal.damaged"
+	probeRecycled    env.Sometimes = "wal.segment-recycled"
+	probeSpans       env.Sometimes = "wal.batch-spans-segments"
+	probeFull        env.Sometimes = "wal.disk-full"
 )
 
 // Probes lists the package's probes.
