@@ -7,6 +7,9 @@ import (
 	"github.com/sequencer/sequencer/transport/wire"
 )
 
+// maxIdleBytes bounds the empty buffer that a burst leaves behind for reuse.
+const maxIdleBytes = 32 << 20
+
 // Completion receives the end of a request: a receipt for each of its inputs,
 // which are the callee's to keep, or a *wire.Refusal, or ErrOutcomeUnknown.
 type Completion func(receipts []wire.Receipt, err error)
@@ -41,7 +44,9 @@ func (b *Batch) Size() (requests, bytes int) { return len(b.entries), len(b.byte
 
 func (b *Batch) reset() {
 	clear(b.entries)
-	b.bytes, b.entries = b.bytes[:0], b.entries[:0]
+	if b.bytes, b.entries = b.bytes[:0], b.entries[:0]; cap(b.bytes) > maxIdleBytes {
+		b.bytes = nil
+	}
 }
 
 // checkForm keeps out what would make a server refuse the whole batch.
@@ -92,7 +97,7 @@ func (q *queue) span(i, j int) wire.Requests { return q.bytes[q.start(i):q.start
 // push moves a batch to the end of the queue, and returns its first deadline.
 func (q *queue) push(b *Batch, now time.Duration) (earliest time.Duration) {
 	// The space of popped requests is taken back once they are most of the queue.
-	if popped := q.start(0); popped > 0 && popped >= (len(q.bytes)-popped)*3 {
+	if popped := q.start(0); popped > 0 && popped >= len(q.bytes)-popped {
 		q.bytes = q.bytes[:copy(q.bytes, q.bytes[popped:])]
 		n := copy(q.entries, q.entries[q.head:])
 		clear(q.entries[n:])
@@ -118,7 +123,9 @@ func (q *queue) pop() Completion {
 	e := q.at(0)
 	done := e.done
 	e.done = nil
-	q.head++
+	if q.head++; q.len() == 0 && cap(q.bytes) > maxIdleBytes {
+		*q = queue{}
+	}
 	return done
 }
 

@@ -184,18 +184,25 @@ func (s *submission) bodies(stdin io.Reader, args []string) ([]body, error) {
 	return []body{{all, "stdin"}}, err
 }
 
-// maxBodyBytes leaves room for a body that is wordier than its input.
-const maxBodyBytes = 4 * wire.MaxRequestBytes
+const (
+	// maxBodyBytes leaves room for a body that is wordier than its input.
+	maxBodyBytes = 4 * wire.MaxRequestBytes
+	// maxHeldBytes bounds the lines in memory, at lineOverhead more for each.
+	maxHeldBytes, lineOverhead = 2 << 30, 128
+)
 
 func readLines(r io.Reader) ([]body, error) {
 	var bodies []body
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxBodyBytes)
-	number := 1
+	number, held := 1, int64(0)
 	for ; lines.Scan(); number++ {
 		line := lines.Bytes()
 		if number == 1 {
 			line = bytes.TrimPrefix(line, []byte(byteOrderMark))
+		}
+		if held += int64(len(line)) + lineOverhead; held > maxHeldBytes {
+			return nil, fmt.Errorf("line %d: this is more than can be checked before sending; split the input", number)
 		}
 		if len(bytes.TrimSpace(line)) > 0 {
 			bodies = append(bodies, body{bytes.Clone(line), fmt.Sprintf("line %d", number)})

@@ -100,9 +100,14 @@ func (r *run) now() time.Duration { return time.Since(r.epoch) }
 func (r *run) hasRoom() bool { return len(r.free) > 0 || r.lanes < r.result.Inflight }
 
 func (r *run) closedLoop(ctx context.Context, end time.Duration) {
+	// Reading the clock is a tenth of a fast client's work. Sends that share a
+	// reading overstate their latency, by under half a percent.
+	sharing := 1 + r.result.Inflight/256
 	for r.now() < end && ctx.Err() == nil {
 		for r.collect(); r.hasRoom(); {
-			r.send(r.now())
+			for now, i := r.now(), 0; i < sharing && r.hasRoom(); i++ {
+				r.send(now)
+			}
 		}
 		r.await(ctx)
 	}
