@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -61,6 +62,9 @@ func (r *Registry) addEntry(fields []string) error {
 	if bare := bareKey(text); bare != nil {
 		if len(fields) == 1 {
 			return errors.New("a bare key needs the client's name before it")
+		}
+		if !slices.ContainsFunc(bare, func(b byte) bool { return b != 0 }) {
+			return errors.New("the key is all zeros, and anyone can sign for that")
 		}
 		r.add(fields[0], bare)
 		return nil

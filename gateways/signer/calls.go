@@ -17,6 +17,14 @@ type extent struct{ first, size uint64 }
 
 func (s *Signer) head() extent { return extent{size: s.store.committed.tree.Size()} }
 
+// reachable is the last seq that a commit could take in now.
+func (s *Signer) reachable() uint64 {
+	if s.tail == nil || s.diskTrouble != nil {
+		return 0
+	}
+	return s.tail.Position.Seq
+}
+
 func (s *Signer) blockOf(seq uint64) extent {
 	size := s.config.Limits.BlockSize
 	before := (seq - 1) / size * size
@@ -87,11 +95,7 @@ func (s *Signer) getCheckpoint(conn *serve.Conn, r *api.GetCheckpointRequest) *a
 		block := s.blockOf(r.BlockOf)
 		s.await(conn, block.size, func() { s.checkpoint(conn, block, answer) })
 	default:
-		seq := r.AtLeast
-		if s.tail != nil && s.diskTrouble == nil {
-			seq = max(seq, s.tail.Position.Seq)
-		}
-		s.await(conn, seq, func() { s.checkpoint(conn, s.head(), answer) })
+		s.await(conn, max(r.AtLeast, s.reachable()), func() { s.checkpoint(conn, s.head(), answer) })
 	}
 	return nil
 }
@@ -126,7 +130,11 @@ func (s *Signer) getProof(conn *serve.Conn, r *api.GetProofRequest) *api.Error {
 	if r.Seq == 0 {
 		return api.Errorf(api.Code_CODE_INVALID, "seqs start at 1")
 	}
-	s.await(conn, r.Seq, func() {
+	need := r.Seq
+	if need <= s.reachable() && s.blockOf(need).size <= s.reachable() {
+		need = s.blockOf(need).size
+	}
+	s.await(conn, need, func() {
 		s.prove(conn, r.Seq, func(response *api.GetProofResponse) {
 			if r.OmitRecord {
 				conn.Finish(api.Encode(response))
