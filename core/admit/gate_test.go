@@ -84,6 +84,7 @@ func TestVerdicts(t *testing.T) {
 		{name: "as another", request: wire.Request{Inputs: plain("x"), Client: "bob"}, want: wire.CodeDenied},
 		{name: "disconnect", request: wire.Request{Inputs: plain("x"), Disconnect: true}, want: wire.CodeDenied},
 		{name: "gateway", request: wire.Request{Inputs: plain("bad"), Client: "bob", Disconnect: true}, keys: true, gateway: true},
+		{name: "unsigned through a gateway", request: wire.Request{Inputs: plain("x")}, keys: true, gateway: true, want: wire.CodeDenied},
 		{name: "checked", request: wire.Request{Inputs: plain("bad")}, want: wire.CodeInvalid},
 		{name: "check panics", request: wire.Request{Inputs: plain("panic")}, want: wire.CodeInvalid},
 		{name: "unsigned", request: wire.Request{Inputs: plain("x")}, keys: true, want: wire.CodeDenied},

@@ -54,6 +54,10 @@ func (r *Rules) screen(q *wire.Request, c Caller) *wire.Refusal {
 	case len(q.Key) > wire.MaxNameBytes:
 		return wire.Refuse(wire.CodeTooLarge, "an idempotency key is limited to %d bytes", wire.MaxNameBytes)
 	case c.Gateway:
+		// A gateway that was started without the registry must not be a way round it.
+		if r.Keys != nil && !q.Disconnect && len(q.Inputs[0].Signature) == 0 {
+			return wire.Refuse(wire.CodeDenied, "this cluster takes only signed inputs, and the gateway has no registry of client keys")
+		}
 		return nil
 	case q.Client != "":
 		return wire.Refuse(wire.CodeDenied, "only a gateway may submit for another client")

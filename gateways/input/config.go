@@ -20,7 +20,7 @@ type Config struct {
 	// Nodes are the addresses of some members. The gateway learns the others.
 	Nodes []env.Addr
 	// Keys, if set, demands a signature on every input. Nodes take a gateway's
-	// word for that, so it must be the registry that they have.
+	// word that a signature is good, so it must be the registry that they have.
 	Keys   admit.Verifier
 	Limits Limits
 }

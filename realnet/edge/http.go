@@ -156,7 +156,7 @@ func (s *server) submit(x exchange) *api.Error {
 	}
 	request.Client = x.text("client")
 	request.IdempotencyKey = either(x.params, "the idempotency key", request.IdempotencyKey, key)
-	request.ExpectSeq = either(x.params, "expect_seq", request.ExpectSeq, x.number("expect_seq", 64))
+	request.ExpectSeq = either(x.params, "expect_seq", request.ExpectSeq, x.positive("expect_seq"))
 
 	var response api.SubmitResponse
 	if failure := s.unary(x, api.ServiceSubmit, request, &response); failure != nil {
@@ -203,7 +203,7 @@ func (s *server) proof(x exchange) *api.Error {
 }
 
 func (s *server) checkpoint(x exchange) *api.Error {
-	request := &api.GetCheckpointRequest{BlockOf: x.number("block_of", 64), AtLeast: x.number("at_least", 64)}
+	request := &api.GetCheckpointRequest{BlockOf: x.positive("block_of"), AtLeast: x.number("at_least", 64)}
 	var response api.GetCheckpointResponse
 	if failure := s.unary(x, api.ServiceCheckpoint, request, &response); failure != nil {
 		return failure
@@ -231,7 +231,7 @@ func (s *server) openStream(x exchange, service env.Service, request proto.Messa
 }
 
 func (s *server) records(x exchange) *api.Error {
-	request := &api.ReadRecordsRequest{From: x.number("from", 64), Limit: x.number("limit", 64), Follow: x.flag("follow")}
+	request := &api.ReadRecordsRequest{From: x.number("from", 64), Limit: x.positive("limit"), Follow: x.flag("follow")}
 	c, msg, failure := s.openStream(x, api.ServiceRecords, request)
 	if failure != nil {
 		return failure

@@ -66,6 +66,8 @@ func TestErrorsNameTheCauseAndTakeNoSeq(t *testing.T) {
 		{"POST /v1/submit", good, []string{"Idempotency-Key: a", "Idempotency-Key: b"}, 400, "more than once"},
 		{"POST /v1/submit?client=%ff", good, nil, 400, "UTF-8"},
 		{"POST /v1/submit?expect_seq=1", good, nil, 409, "seq"},
+		{"POST /v1/submit?expect_seq=0", good, nil, 400, "at least 1"},
+		{"POST /v1/submit?envelope", `{"inputs":[{"body":{"delta":1}}],"expect_seq":0}`, nil, 400, "at least 1"},
 		{"POST /v1/submit?expect_seq=-1", good, nil, 400, "whole number"},
 		{"POST /v1/submit?expect-seq=1", good, nil, 400, "expect_seq"},
 		{"POST /v1/submit?expect_seq=1;raw", good, nil, 400, "malformed"},

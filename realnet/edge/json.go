@@ -15,7 +15,7 @@ type (
 	requestJSON struct {
 		Inputs         []inputJSON `json:"inputs"`
 		IdempotencyKey string      `json:"idempotency_key"`
-		ExpectSeq      uint64      `json:"expect_seq"`
+		ExpectSeq      *uint64     `json:"expect_seq"`
 	}
 	inputJSON struct {
 		Body       json.RawMessage `json:"body"` // a string's contents, or other JSON as it stands
@@ -87,7 +87,12 @@ func (f submitFormat) request(body []byte) (*api.SubmitRequest, *api.Error) {
 	if err := jsonbody.Decode(body, &j); err != nil {
 		return nil, invalid("the envelope is malformed: %v", err)
 	}
-	request := &api.SubmitRequest{Raw: f.raw, IdempotencyKey: j.IdempotencyKey, ExpectSeq: j.ExpectSeq}
+	request := &api.SubmitRequest{Raw: f.raw, IdempotencyKey: j.IdempotencyKey}
+	if j.ExpectSeq != nil {
+		if request.ExpectSeq = *j.ExpectSeq; request.ExpectSeq == 0 {
+			return nil, invalid("expect_seq must be at least 1")
+		}
+	}
 	for i, in := range j.Inputs {
 		input := &api.Input{Body: in.Body, Number: in.Number, Signature: in.Signature}
 		var text string

@@ -71,6 +71,16 @@ func (p *params) number(name string, bits int) uint64 {
 	return 0
 }
 
+// positive is for a parameter whose zero would mean that it is not given.
+func (p *params) positive(name string) uint64 {
+	given := p.values.Has(name)
+	n := p.number(name, 64)
+	if given && n == 0 {
+		p.fail("%s must be at least 1", name)
+	}
+	return n
+}
+
 func (p *params) parseNumber(name, value string, bits int) uint64 {
 	n, err := strconv.ParseUint(value, 10, bits)
 	if err != nil {

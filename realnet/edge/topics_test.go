@@ -27,7 +27,11 @@ func overGRPC(s *stack, r *api.SubscribeRequest) func() *api.TopicMessage {
 }
 
 func topicPath(r *api.SubscribeRequest) string {
-	return fmt.Sprintf("/v1/topics/%s?from=%d&skip=%d&client=%s", url.PathEscape(r.Topic), r.From, r.Skip, r.Client)
+	path := "/v1/topics/" + url.PathEscape(r.Topic) + "?client=" + r.Client
+	if r.From != 0 {
+		path += fmt.Sprintf("&from=%d&skip=%d", r.From, r.Skip)
+	}
+	return path
 }
 
 func overWebSocket(s *stack, r *api.SubscribeRequest) func() *api.TopicMessage {

@@ -15,8 +15,9 @@ func (s *server) subscribe(x exchange) *api.Error {
 		return invalid("a topic is read over WebSocket, and this request does not ask for one")
 	}
 	topic, _ := x.one("the topic", []string{x.r.PathValue("topic")})
-	request := &api.SubscribeRequest{
-		Topic: topic, From: x.number("from", 64), Skip: uint32(x.number("skip", 32)), Cluster: x.text("cluster"), Client: x.text("client"),
+	request := &api.SubscribeRequest{Topic: topic, Skip: uint32(x.number("skip", 32)), Cluster: x.text("cluster"), Client: x.text("client")}
+	if from, given := x.take("from"); given {
+		request.From = max(x.parseNumber("from", from, 64), 1) // whoever writes 0 means the start
 	}
 	envelope := x.flag("envelope")
 	c, first, failure := s.openStream(x, api.ServiceSubscribe, request)

@@ -95,7 +95,7 @@ func TestSilentSocketIsADisconnectOnlyIfAsked(t *testing.T) {
 func TestStreamsWithoutMarksEndWhenTheirSourceIsStale(t *testing.T) {
 	s := newStack(t, stackConfig{})
 	s.post("a,,x")
-	bare := s.socket("/v1/topics/a?from=1")
+	bare := s.socket("/v1/topics/a?from=0")
 	records := must(http.Get("http://" + s.addr + "/v1/records?follow"))
 	defer records.Body.Close()
 	s.read(bare)
