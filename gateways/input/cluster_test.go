@@ -33,6 +33,7 @@ type cluster struct {
 
 func newCluster(t *testing.T, seed uint64, adjust func(*input.Config)) *cluster {
 	c := &cluster{World: sim.New(seed), t: t}
+	c.Config.SendBuffer = 16 << 10
 	config := input.Config{Cluster: clusterID, App: counter.App(), Nodes: []env.Addr{"node1", "node2", "node3"}}
 	config.App.OnDisconnect = func(string) []byte { return counter.Input(-1) }
 	if adjust != nil {
@@ -137,6 +138,7 @@ func summary(r *api.SubmitResponse) string {
 // submitStream is alice's stream to the first gateway.
 type submitStream struct {
 	process  *sim.Process
+	conn     env.Conn
 	answers  []string
 	farewell *api.SubmitStreamResponse
 	closed   bool
@@ -145,7 +147,7 @@ type submitStream struct {
 func (c *cluster) stream(messages ...*api.SubmitStreamRequest) *submitStream {
 	s := new(submitStream)
 	s.process = c.as("alice", func(e env.Env) {
-		conn := e.Dial(c.addrs[0], api.ServiceSubmitStream, env.Callbacks{
+		s.conn = e.Dial(c.addrs[0], api.ServiceSubmitStream, env.Callbacks{
 			OnMessage: func(msg []byte) {
 				s.farewell = new(api.SubmitStreamResponse)
 				if err := proto.Unmarshal(msg, s.farewell); err != nil {
@@ -158,7 +160,7 @@ func (c *cluster) stream(messages ...*api.SubmitStreamRequest) *submitStream {
 			OnClosed: func(error) { s.closed = true },
 		})
 		for _, m := range messages {
-			if err := conn.Send(api.Encode(m)); err != nil {
+			if err := s.conn.Send(api.Encode(m)); err != nil {
 				c.t.Error(err)
 			}
 		}

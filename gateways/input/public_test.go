@@ -220,3 +220,28 @@ func TestShutdownAnswersWhatItTook(t *testing.T) {
 		t.Errorf("got %q, then %v, with %d records", s.answers, s.farewell, len(c.journal))
 	}
 }
+
+func TestStalledReaderIsWaitedForUpToTheBound(t *testing.T) {
+	const messages, each = 20, 100
+	for backlog, whole := range map[int]bool{1 << 20: true, 1 << 10: false} {
+		c := newCluster(t, 10, func(c *input.Config) { c.Limits.MaxBacklogBytes = backlog })
+		s := c.stream()
+		c.RunFor(time.Second)
+		release := c.Impair(c.gateways[0], s.process, sim.Impairment{Clog: true})
+		for i := range messages {
+			m := &api.SubmitStreamRequest{Requests: slices.Repeat([]*api.SubmitRequest{add(1)}, each), Last: i == messages-1}
+			s.process.Do(func(env.Env) { _ = s.conn.Send(api.Encode(m)) }) // it fails once the stream is dropped
+			c.RunFor(100 * time.Millisecond)
+		}
+		release()
+		c.await("the stream's end", func() bool { return s.closed })
+		if s.farewell.Last != whole || (len(s.answers) == messages*each) != whole {
+			t.Errorf("with a backlog of %d: %d answers, and last is %v", backlog, len(s.answers), s.farewell.Last)
+		}
+		for i, answer := range s.answers {
+			if answer != fmt.Sprintf(`{"seq":%d,"total":%[1]d}`, i+1) {
+				t.Fatalf("answer %d is %s", i+1, answer)
+			}
+		}
+	}
+}
