@@ -5,6 +5,7 @@ COMMANDS := seqsim seqnode seqctl
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+BUF := github.com/bufbuild/buf/cmd/buf@v1.75.0
 MODULES := $(patsubst %/go.mod,%,./go.mod $(wildcard */go.mod))
 
 .PHONY: help build test lint dist clean
@@ -20,6 +21,15 @@ test: ## run the tests
 
 lint: ## run go vet and golangci-lint on every module
 	set -e; for m in $(MODULES); do (cd $$m && go vet ./... && go run $(GOLANGCI_LINT) run ./...); done
+
+.PHONY: generate demo
+
+generate: ## rewrite the code that is generated from the .proto files
+	cd transport/api && go run $(BUF) lint && go run $(BUF) generate
+
+demo: ## drive the counter from outside, with curl and Node's WebSocket client
+	go build -o bin/ ./cmd/seqnode
+	examples/demo/demo.sh bin/seqnode
 
 dist: ## write release archives to dist/
 	set -e; for p in $(PLATFORMS); do \
