@@ -5,19 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/sequencer/sequencer/client"
 	"github.com/sequencer/sequencer/transport/wire"
 )
-
-// probeTimeout keeps a paused process from holding up a look at the others.
-const probeTimeout = time.Second
 
 // ClusterConfig describes a cluster. Only Program and Dir are required.
 type ClusterConfig struct {
@@ -41,14 +34,6 @@ type Cluster struct {
 	ID     string
 	Nodes  []*Server // node i is at index i-1
 	config ClusterConfig
-}
-
-// A Server is a process of a Cluster.
-type Server struct {
-	*Process
-	ID      wire.NodeID // zero for a gateway
-	Addr    string
-	DataDir string
 }
 
 // StartCluster starts the founders, and waits until all are ready.
@@ -177,52 +162,3 @@ func (c *Cluster) Leader(ctx context.Context) (leader *Server, err error) {
 	return leader, err
 }
 
-// Status asks a node for its own view, once.
-func (s *Server) Status(ctx context.Context) (*wire.Status, error) {
-	if !s.Running() {
-		return nil, fmt.Errorf("%s is down", s.Name)
-	}
-	c, err := client.New(s.Addr, client.Options{})
-	if err != nil {
-		return nil, err
-	}
-	defer c.Close()
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	return c.StatusOf(ctx, s.Addr)
-}
-
-// URL is the address of one of the server's HTTP routes.
-func (s *Server) URL(path string) string { return "http://" + s.Addr + path }
-
-// WaitReady waits until /readyz says so. It fails at once if the process exits.
-func (s *Server) WaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	return Poll(ctx, func() error {
-		if !s.Running() {
-			const tail = 2000
-			log := s.Log()
-			cancel(fmt.Errorf("%s has exited, and its log ends:\n%s", s.Name, log[max(0, len(log)-tail):]))
-		}
-		return s.checkReady(ctx)
-	})
-}
-
-func (s *Server) checkReady(ctx context.Context) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.URL("/readyz"), nil)
-	if err != nil {
-		return err
-	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s is not ready: %s", s.Name, body)
-	}
-	return err
-}

@@ -2,8 +2,8 @@
 // benchmarks. A [Group] starts any programs, gives each a log, and leaves none
 // behind. A [Cluster] is a Group of seqnode processes.
 //
-// It needs no privileges. It imports the SDK to ask nodes for their status, and
-// otherwise knows seqnode only by its command line.
+// It needs no privileges. It imports the SDK to ask nodes for their status and
+// core to read their journals, and otherwise knows seqnode by its command line.
 package harness
 
 import (

@@ -110,6 +110,12 @@ func (p *Process) Log() string {
 	return string(log)
 }
 
+func (p *Process) logTail() string {
+	const shown = 3000
+	log := p.Log()
+	return log[max(0, len(log)-shown):]
+}
+
 func (p *Process) signal(s os.Signal) error {
 	if s == nil {
 		return errors.ErrUnsupported
