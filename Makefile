@@ -46,3 +46,9 @@ clean: ## remove what the other targets wrote
 .PHONY: test-browser
 test-browser: ## test the HTML pages in Chromium
 	cd browsertest && go test ./...
+
+SOAK ?= .
+SCALE ?= 1
+.PHONY: soak
+soak: ## long runs of real processes; SOAK=Memory|Overload|Subscribers|Kills picks one, SCALE=0.1 shrinks it
+	go test ./cmd/seqnode -v -count=1 -timeout=2h -run 'Soak.*($(SOAK))' -soak=$(SCALE)
