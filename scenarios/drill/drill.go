@@ -1,3 +1,5 @@
+//sim:real a drill drives the simulator from outside, and Wayward reads the clock on purpose
+
 // Package drill holds the acceptance drills. Each is a test that is written once,
 // against Cluster, and runs twice: in the simulator on any seed, and against the
 // compiled programs as separate processes.

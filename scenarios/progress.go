@@ -1,0 +1,213 @@
+package scenarios
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sequencer/sequencer/scenarios/workload"
+	"github.com/sequencer/sequencer/sim"
+	"github.com/sequencer/sequencer/transport/wire"
+)
+
+// A fate is what becomes of the nodes outside the healed quorum, on top of the
+// faults that they are left with.
+type fate int
+
+const (
+	asTheyAre fate = iota
+	killed
+	cutOff // from the other nodes, but not from gateways and clients
+	deaf
+	mute
+	cutFromLeader
+)
+
+// recovery is the phase in which only a core of the processes is healed. Healing
+// everything would hide the bugs that one broken node brings out in the others.
+type recovery struct {
+	*cluster
+	core    []*member
+	others  []*sim.Process // the healed gateways and clients
+	healed  []*client
+	repairs map[*member][]func() // undo a node's fate
+	ops     *workload.Generator
+}
+
+func (c *cluster) demandProgress() {
+	r := &recovery{cluster: c, others: []*sim.Process{c.auditor.Process}, repairs: map[*member][]func(){}}
+	r.ops = c.workload.Generator(c.rand, workload.Shape{First: 100_000_000})
+	for _, kind := range c.gateways {
+		r.others = append(r.others, pick(c.rand, kind...))
+	}
+	for i, cl := range c.clients {
+		if i == 0 || c.rand.IntN(2) == 0 {
+			r.others, r.healed = append(r.others, cl.Process), append(r.healed, cl)
+		}
+	}
+	r.growCore()
+	r.awaitProgress()
+	if fate := fate(c.number("leave-rest")); fate != asTheyAre && len(r.core) < len(c.nodes) && !c.Failed() {
+		r.breakRest(fate)
+		r.demandCalm()
+		r.awaitProgress()
+	}
+	for _, m := range c.nodes {
+		r.repair(m)
+	}
+}
+
+// growCore heals more nodes until the core is a quorum of the newest membership,
+// and of that of each node in it. Before there is any, it takes all the founders.
+func (r *recovery) growCore() {
+	size := len(r.core)
+	if len(r.roles.Members().Members) == 0 {
+		r.core = slices.Clone(r.nodes[:r.number("nodes")])
+	}
+	r.cover(r.roles.Members())
+	for i := 0; i < len(r.core); i++ {
+		r.cover(r.core[i].said.Membership)
+	}
+	if len(r.core) == size {
+		return
+	}
+	procs := slices.Clone(r.others)
+	for _, m := range r.core {
+		procs = append(procs, m.Process)
+		r.repair(m)
+	}
+	r.Heal(procs...)
+}
+
+func (r *recovery) cover(view wire.Membership) {
+	counts := func(m *member) bool { return !m.harmed() && m.votesIn(view) }
+	have := 0
+	for _, m := range r.core {
+		if counts(m) {
+			have++
+		}
+	}
+	// A founder that has not been sent the first snapshot cannot stand for election.
+	for _, hasState := range []bool{true, false} {
+		for _, i := range r.rand.Perm(len(r.nodes)) {
+			m := r.nodes[i]
+			if have < quorum(view) && counts(m) && !slices.Contains(r.core, m) && hasState == (m.said.Membership.Index > 0) {
+				r.core, have = append(r.core, m), have+1
+			}
+		}
+	}
+}
+
+func (r *recovery) repair(m *member) {
+	for _, undo := range r.repairs[m] {
+		undo()
+	}
+	delete(r.repairs, m)
+}
+
+func (r *recovery) breakRest(f fate) {
+	leader := r.core[max(0, slices.IndexFunc(r.core, func(m *member) bool { return m.leading }))]
+	for _, m := range r.nodes {
+		if slices.Contains(r.core, m) {
+			continue
+		}
+		r.Note(m.Process, sim.KindNote, [...]string{"", "is killed", "is cut off", "goes deaf", "goes mute", "is cut off from the leader"}[f])
+		if f == killed {
+			m.Kill()
+			r.repairs[m] = append(r.repairs[m], m.Start)
+		}
+		for _, other := range r.core {
+			bothWays := f == cutOff || f == cutFromLeader && other == leader
+			if bothWays || f == deaf {
+				r.repairs[m] = append(r.repairs[m], r.Impair(other.Process, m.Process, sim.Impairment{Cut: true}))
+			}
+			if bothWays || f == mute {
+				r.repairs[m] = append(r.repairs[m], r.Impair(m.Process, other.Process, sim.Impairment{Cut: true}))
+			}
+		}
+	}
+}
+
+// demandCalm fails if the broken nodes keep unseating the core's leaders. One or
+// two changes are fair: a node may have reached a higher term before it was broken,
+// and an operator's request may still be on its way.
+func (r *recovery) demandCalm() {
+	const timeouts, fair = 8, 2
+	depositions := func() (n int) {
+		for _, m := range r.core {
+			n += m.depositions
+		}
+		return n
+	}
+	size, before := len(r.core), depositions()
+	_ = r.RunFor(timeouts * r.limits.ElectionTimeout) // a failure stays in the world
+	if r.growCore(); len(r.core) == size && depositions()-before > fair {
+		r.Fail(invariantCalm, "the healthy quorum %s lost its leader %d times within %d election timeouts", names(r.core), depositions()-before, timeouts)
+	}
+}
+
+// awaitProgress demands that a client which starts now gets a write acknowledged,
+// and that the watches of the healed clients hear of it.
+func (r *recovery) awaitProgress() {
+	a, before := r.auditor, r.journal.Last()
+	a.Restart()
+	_ = r.RunFor(0)
+	acked := r.await(invariantProgress, 20*time.Second+20*r.limits.ElectionTimeout, func() string {
+		if r.growCore(); a.LastWrite() > before {
+			return ""
+		}
+		if a.Pending() == 0 { // the last one was refused, or its session expired
+			r.perform(a, r.ops.Next(workload.Write))
+		}
+		return "with only " + names(r.core) + " healed, no write was acknowledged"
+	})
+	if acked {
+		r.await(invariantProgress, time.Minute, func() string {
+			for _, cl := range r.healed {
+				if !cl.Up() || !cl.Heard(a.LastWrite()) {
+					return fmt.Sprintf("with only %s healed, the watch of %s did not reach seq %d", names(r.core), cl.Name(), a.LastWrite())
+				}
+			}
+			return ""
+		})
+	}
+}
+
+func names(members []*member) string {
+	list := make([]string, len(members))
+	for i, m := range members {
+		list[i] = m.Name()
+	}
+	slices.Sort(list)
+	return strings.Join(list, ", ")
+}
+
+// await runs until nothing is lacking, and otherwise fails with what is.
+func (c *cluster) await(invariant string, limit time.Duration, lacking func() string) bool {
+	began := c.Now()
+	for !c.Failed() {
+		what, waited := lacking(), c.Now()-began
+		switch {
+		case what == "":
+			return true
+		case waited >= limit:
+			c.Fail(invariant, "%s within %v%s", what, limit, c.problems())
+		}
+		_ = c.RunFor(max(20*time.Millisecond, waited/4)) // a failure stays in the world
+	}
+	return false
+}
+
+// problems is what the nodes would tell an operator.
+func (c *cluster) problems() (text string) {
+	for _, m := range c.nodes {
+		if !m.Up() {
+			text += fmt.Sprintf("\n  %s: %v", m.Name(), m.LastExit())
+			continue
+		}
+		s := m.node.Status()
+		text += fmt.Sprintf("\n  %s: %v in term %d, commit %d, applied %d, seq %d. %s", m.Name(), s.Role, s.Term, s.Commit, s.Applied, s.Journal.Seq, s.Problem)
+	}
+	return text
+}
