@@ -71,7 +71,7 @@ func Linearizable[S, T any](m Model[S, T], h History[T]) Result {
 			f.obstacle("over-budget", witness, "The budget ran out before an order of %s was found or ruled out.", subject)
 			continue
 		}
-		f.fault("not-linearizable", witness, "No order of %s explains %q by client %d: the longest legal order leaves %s.",
+		f.fault("not-linearizable", witness, "No order of %s explains “%s” by client %d: the longest legal order leaves %s.",
 			subject, h.Span(stuck.op).Text, h[stuck.op].Client, describeState(stuck.after.state))
 		break
 	}

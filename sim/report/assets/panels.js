@@ -16,7 +16,7 @@ function stepRow(i, ...cells) {
 }
 
 const nameOf = (i) => lanes[lane[i]] ?? "";
-const noteText = (i) => kindOf(i) === "log" ? textOf(i) : kindOf(i) + ": " + textOf(i);
+const noteText = (i) => kindOf(i) === "log" ? textOf(i) : kindOf(i) + ": " + textOf(i).split("\n", 1)[0];
 
 function showChain() {
   const last = view.chain.at(-1);

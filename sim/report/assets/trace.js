@@ -41,7 +41,8 @@ for (let i = 0; i < total; i++) if (data.note[i]) notes.push(i);
 const notesOf = (i) => notes.slice(countBelow(notes, i), countBelow(notes, endOfStep(i)));
 
 // chainTo is the last steps that caused one another up to i, oldest first. It
-// stops at a timer that another timer set, since those go back for ever.
+// stops at a timer that another one set, and at the test's own steps, since
+// those go back for ever.
 function chainTo(i) {
   const longest = 14, chain = [i];
   for (let p = parent[i]; p >= 0 && chain.length < longest; p = parent[p]) {
@@ -49,6 +50,7 @@ function chainTo(i) {
     if (kindOf(p) === "control" && quiet) break;
     if (kindOf(p) === "timer" && kindOf(chain.at(-1)) === "timer" && quiet) break;
     chain.push(p);
+    if (kindOf(p) === "control") break;
   }
   return chain.reverse();
 }
@@ -57,7 +59,7 @@ function chainTo(i) {
 // by default the axis gives a gap room only for its logarithm.
 const squeezed = new Float64Array(total);
 for (let i = 1; i < total; i++) {
-  squeezed[i] = squeezed[i - 1] + (isStep(i) ? 1 + Math.log10(1 + (at[i] - at[i - 1]) / 1e4) ** 2 : 0);
+  squeezed[i] = squeezed[i - 1] + (isStep(i) ? 1 : 0) + 1.5 * Math.log10(1 + (at[i] - at[i - 1]) / 2e4);
 }
 
 const roleColours = new Map([["leader", "#9fdcb4"], ["follower", "#d3e2f8"], ["candidate", "#fbe38e"], ["", "#eceff4"]]);
