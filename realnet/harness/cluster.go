@@ -24,7 +24,10 @@ type ClusterConfig struct {
 	App string
 	// Nodes is the number of founders, by default three.
 	Nodes int
-	// NodeArgs returns more flags for a node. The founders' addresses are known by then.
+	// Spares is how many more nodes start, and wait to be made members.
+	Spares int
+	// NodeArgs returns more flags for a node. The addresses of the founders and
+	// the spares are known by then.
 	NodeArgs func(c *Cluster, n *Server) []string
 }
 
@@ -59,12 +62,21 @@ func (c *Cluster) found(ctx context.Context) error {
 		}
 		founders = append(founders, fmt.Sprintf("%d=%s", n.ID, n.Addr))
 	}
-	for _, n := range c.Nodes {
-		if err := c.startNode(n, "--peers", strings.Join(founders, ",")); err != nil {
+	for range c.config.Spares {
+		if _, err := c.newNode(); err != nil {
 			return err
 		}
 	}
-	for _, n := range c.Nodes {
+	for i, n := range c.Nodes {
+		var args []string
+		if i < len(founders) {
+			args = []string{"--peers", strings.Join(founders, ",")}
+		}
+		if err := c.startNode(n, args...); err != nil {
+			return err
+		}
+	}
+	for _, n := range c.Nodes[:len(founders)] {
 		if err := n.WaitReady(ctx); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -130,4 +131,8 @@ func (s *setChecker) judge() (counts SetCounts) {
 		}
 	}
 	return counts
+}
+
+func (c SetCounts) String() string {
+	return fmt.Sprintf("%d stable, %d lost, %d stale, %d never read, %d duplicated", c.Stable, c.Lost, c.Stale, c.NeverRead, c.Duplicated)
 }

@@ -8,10 +8,12 @@
 package report
 
 import (
+	"bytes"
 	"embed"
 	"fmt"
 	"html/template"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -71,4 +73,14 @@ func evidenceOf(r *check.Result) (evidence, error) {
 		}
 	}
 	return evidence{r.Anomalies, picture.String()}, nil
+}
+
+// WriteFile writes a page, or anything else, to a file. The file is left alone
+// unless write succeeds.
+func WriteFile(path string, write func(io.Writer) error) error {
+	var content bytes.Buffer
+	if err := write(&content); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content.Bytes(), 0o644)
 }
