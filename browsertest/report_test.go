@@ -9,7 +9,9 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/sequencer/sequencer/sim"
 	"github.com/sequencer/sequencer/sim/check"
+	"github.com/sequencer/sequencer/sim/explore"
 	"github.com/sequencer/sequencer/sim/report"
 )
 
@@ -114,11 +116,12 @@ func TestRunOfOver100000Events(t *testing.T) {
 }
 
 func TestExplorationPage(t *testing.T) {
-	page := openWritten(t, (&report.Exploration{
-		Title: "store", Runs: 10000, Failed: 3,
-		Failures: []report.Failure{{Invariant: "durable", Message: markup, Runs: 3, Replay: "seqsim run --seed 7", Report: "javascript:alert(1)"}},
-		Coverage: []report.Coverage{{Title: "Faults", Counts: map[string]uint64{"kill": 12345, "pause": 40, "wipe": 0}}},
-	}).Write)
+	page := openWritten(t, report.Exploration(&explore.Summary{
+		System: "store", Runs: 10000, Failed: 3, Faults: explore.Counts{"kill": 12345, "pause": 40, "wipe": 0},
+		Failures: []*explore.Failure{{
+			Failure: sim.Failure{Invariant: "durable", Message: markup}, Count: 3, Replay: "seqsim run --seed 7", Report: "javascript:alert(1)",
+		}},
+	}))
 	page.screenshot("exploration")
 	page.expect("header", "3 of 10,000 runs failed")
 	page.expect(".failure", "durable", markup, "seqsim run --seed 7")

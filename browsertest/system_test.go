@@ -10,6 +10,7 @@ import (
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/sim"
 	"github.com/sequencer/sequencer/sim/check"
+	"github.com/sequencer/sequencer/sim/explore"
 	"github.com/sequencer/sequencer/sim/plan"
 	"github.com/sequencer/sequencer/sim/report"
 	"github.com/sequencer/sequencer/sim/trial"
@@ -82,7 +83,10 @@ func staleRead(t *testing.T, rounds int) *report.Run {
 	if err != nil {
 		t.Fatal(err)
 	}
-	run := report.Trace(system, p)
+	run, err := report.Trace(t.Context(), explore.Explorer{System: system}, p)
+	if err != nil {
+		t.Fatal(err)
+	}
 	if run.Result.Evidence == nil {
 		t.Fatalf("the read was not stale: %v", run.Result.Failure)
 	}

@@ -1,9 +1,11 @@
-// Seqsim runs the sequencer in the simulator.
+// Seqsim runs the sequencer in the simulator, and against real processes.
 package main
 
 import (
 	"github.com/sequencer/sequencer/scenarios"
+	"github.com/sequencer/sequencer/scenarios/live"
+	"github.com/sequencer/sequencer/scenarios/workload"
 	"github.com/sequencer/sequencer/sim/simcmd"
 )
 
-func main() { simcmd.Main("seqsim", scenarios.System()) }
+func main() { simcmd.Main("seqsim", scenarios.System(), live.Command(workload.All()...)) }

@@ -84,29 +84,29 @@ func Run(ctx context.Context, config Config) (*Result, error) {
 	}
 	defer c.close()
 
-	t := &trial{Config: config, cluster: c, start: time.Now()}
-	if t.clients, err = startClients(c, config, t.now); err != nil {
+	s := &session{Config: config, cluster: c, start: time.Now()}
+	if s.clients, err = startClients(c, config, s.now); err != nil {
 		return nil, err
 	}
-	t.result = Result{Workload: config.Workload.Name, Seed: config.Seed, Faults: map[fault.Kind]int{}, Dir: dir}
-	t.play(ctx)
-	unsettled := t.settle(ctx)
+	s.result = Result{Workload: config.Workload.Name, Seed: config.Seed, Faults: map[fault.Kind]int{}, Dir: dir}
+	s.play(ctx)
+	unsettled := s.settle(ctx)
 	crashed := c.crashed()
-	if err := errors.Join(t.clients.stop(), c.broken); err != nil {
+	if err := errors.Join(s.clients.stop(), c.broken); err != nil {
 		return nil, err
 	}
 	c.close()
-	t.judge(ctx.Err() != nil, crashed, unsettled)
-	if t.result.OK {
-		for _, s := range c.servers {
-			err = errors.Join(err, os.RemoveAll(s.DataDir))
+	s.judge(ctx.Err() != nil, crashed, unsettled)
+	if s.result.OK {
+		for _, server := range c.servers {
+			err = errors.Join(err, os.RemoveAll(server.DataDir))
 		}
 	}
-	return &t.result, errors.Join(err, t.save())
+	return &s.result, errors.Join(err, s.save())
 }
 
-// A trial is a run in progress.
-type trial struct {
+// A session is a run in progress.
+type session struct {
 	Config
 	cluster *cluster
 	clients *clients
@@ -115,57 +115,57 @@ type trial struct {
 	result  Result
 }
 
-func (t *trial) now() time.Duration { return time.Since(t.start) }
+func (s *session) now() time.Duration { return time.Since(s.start) }
 
-func (t *trial) say(format string, args ...any) {
-	t.Progress(fmt.Sprintf("%6.1fs ", t.now().Seconds()) + fmt.Sprintf(format, args...))
+func (s *session) say(format string, args ...any) {
+	s.Progress(fmt.Sprintf("%6.1fs ", s.now().Seconds()) + fmt.Sprintf(format, args...))
 }
 
 // play has the nemesis at work for the time limit, and then heals everything.
-func (t *trial) play(ctx context.Context) {
-	n := nemesis.New(t.cluster, t.Seed)
+func (s *session) play(ctx context.Context) {
+	n := nemesis.New(s.cluster, s.Seed)
 	bands := map[*nemesis.Strike]int{}
-	n.Began = func(s *nemesis.Strike) {
-		t.result.Faults[s.Kind]++
-		bands[s], t.bands = len(t.bands), append(t.bands, report.Band{From: t.now(), Name: string(s.Kind)})
-		t.say("%s", s.What())
+	n.Began = func(strike *nemesis.Strike) {
+		s.result.Faults[strike.Kind]++
+		bands[strike], s.bands = len(s.bands), append(s.bands, report.Band{From: s.now(), Name: string(strike.Kind)})
+		s.say("%s", strike.What())
 	}
-	n.Ended = func(s *nemesis.Strike) {
-		band := &t.bands[bands[s]]
-		band.To, band.Text = t.now(), fmt.Sprintf("%s, on %v", s.What(), s.Victims)
-		t.say("healed %v", s.Victims)
+	n.Ended = func(strike *nemesis.Strike) {
+		band := &s.bands[bands[strike]]
+		band.To, band.Text = s.now(), fmt.Sprintf("%s, on %v", strike.What(), strike.Victims)
+		s.say("healed %v", strike.Victims)
 	}
-	schedule := fault.Generator{Kinds: t.Faults, Rand: sim.NewRand(t.Seed, "faults"), Aim: fault.Aim{
+	schedule := fault.Generator{Kinds: s.Faults, Rand: sim.NewRand(s.Seed, "faults"), Aim: fault.Aim{
 		Groups: append(slices.Repeat([]string{groupNode}, 5), groupGateway),
 		Roles:  []string{wire.RoleLeader.String()},
 	}}
-	for _, f := range schedule.Regular(t.NemesisInterval, t.TimeLimit) {
+	for _, f := range schedule.Regular(s.NemesisInterval, s.TimeLimit) {
 		n.Add(f, f.At)
 	}
-	ctx, cancel := context.WithTimeout(ctx, t.TimeLimit)
+	ctx, cancel := context.WithTimeout(ctx, s.TimeLimit)
 	defer cancel()
-	t.cluster.run(ctx)
+	s.cluster.run(ctx)
 	n.HealAll()
 }
 
 // settle waits for the healed cluster to answer the final reads and converge.
-func (t *trial) settle(ctx context.Context) error {
-	if ctx.Err() != nil || t.cluster.crashed() != nil {
+func (s *session) settle(ctx context.Context) error {
+	if ctx.Err() != nil || s.cluster.crashed() != nil {
 		return nil
 	}
-	t.say("waiting for the cluster to settle")
+	s.say("waiting for the cluster to settle")
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := t.clients.finish(ctx); err != nil {
+	if err := s.clients.finish(ctx); err != nil {
 		return err
 	}
-	return harness.Poll(ctx, func() error { return t.cluster.converged(ctx) })
+	return harness.Poll(ctx, func() error { return s.cluster.converged(ctx) })
 }
 
 // judge adds what the harness saw to the checker's verdict.
-func (t *trial) judge(interrupted bool, crashed *harness.Server, unsettled error) {
-	r := &t.result
-	r.Result, r.OpsAcked, r.SnapshotsInstalled = t.clients.run.Check(), t.clients.run.Acked(), t.cluster.snapshotsInstalled()
+func (s *session) judge(interrupted bool, crashed *harness.Server, unsettled error) {
+	r := &s.result
+	r.Result, r.OpsAcked, r.SnapshotsInstalled = s.clients.run.Check(), s.clients.run.Acked(), s.cluster.snapshotsInstalled()
 	object := func(verdict check.Verdict, name, format string, args ...any) {
 		anomaly, at := check.Anomaly{Name: name, Sentence: fmt.Sprintf(format, args...)}, len(r.Anomalies)
 		if r.Verdict != check.Invalid {

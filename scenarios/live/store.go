@@ -47,18 +47,18 @@ func newRunDir(config Config) (string, error) {
 	return dir, os.Rename(fresh, link)
 }
 
-func (t *trial) save() error {
-	r := &t.result
+func (s *session) save() error {
+	r := &s.result
 	page := report.Live{
-		Title: r.Workload, Facts: r.facts(), Command: t.Command, Result: r.Result, Ops: t.clients.run.Spans(), Faults: t.bands,
+		Title: r.Workload, Facts: r.facts(), Command: s.Command, Result: r.Result, Ops: s.clients.run.Spans(), Faults: s.bands,
 		Files: []string{historyFile, resultsFile},
 	}
-	for _, s := range t.cluster.servers {
-		page.Files = append(page.Files, filepath.Base(s.LogPath))
+	for _, server := range s.cluster.servers {
+		page.Files = append(page.Files, filepath.Base(server.LogPath))
 	}
 	in := func(name string) string { return filepath.Join(r.Dir, name) }
 	return errors.Join(
-		report.WriteFile(in(historyFile), t.clients.run.Write),
+		report.WriteFile(in(historyFile), s.clients.run.Write),
 		report.WriteFile(in(pageFile), page.Write),
 		report.WriteFile(in(resultsFile), func(w io.Writer) error { return json.NewEncoder(w).Encode(r) }),
 		os.WriteFile(in(summaryFile), []byte(r.String()), 0o644))
@@ -70,9 +70,9 @@ func (r *Result) facts() []report.Fact {
 		faults = append(faults, fmt.Sprintf("%d %s", r.Faults[kind], kind))
 	}
 	facts := []report.Fact{
-		{Name: "acknowledged", Value: report.Count(uint64(r.OpsAcked))},
+		{Name: "acknowledged", Value: fmt.Sprint(r.OpsAcked)},
 		{Name: "faults", Value: cmp.Or(strings.Join(faults, ", "), "none")},
-		{Name: "snapshots installed", Value: report.Count(r.SnapshotsInstalled)},
+		{Name: "snapshots installed", Value: fmt.Sprint(r.SnapshotsInstalled)},
 	}
 	if r.Set != nil {
 		facts = append(facts, report.Fact{Name: "elements", Value: r.Set.String()})

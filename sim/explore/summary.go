@@ -63,6 +63,8 @@ type Failure struct {
 	// the failure again. Whoever saves the failure fills them in.
 	Plan   string `json:"plan"`
 	Replay string `json:"replay"`
+	// Report is the file that holds its page, if one was written.
+	Report string `json:"report,omitempty"`
 }
 
 // maxKinds bounds the failures that a summary describes. All are counted.

@@ -1,35 +1,52 @@
 package report
 
 import (
+	"fmt"
 	"io"
 	"maps"
 	"math"
+	"net/url"
+	"path/filepath"
 	"slices"
+	"time"
+
+	"github.com/sequencer/sequencer/sim/explore"
+	"github.com/sequencer/sequencer/sim/internal/words"
 )
 
-// An Exploration is the page of many runs.
-type Exploration struct {
-	Title        string
-	Runs, Failed uint64
-	Facts        []Fact
-	Failures     []Failure
-	Coverage     []Coverage
-}
-
-// A Failure is the runs that failed in one way.
-type Failure struct {
-	Invariant, Message string
-	Runs               uint64
-	Replay             string // a command
-	Plan               string
-	Report             string // the relative URL of its own page, if it has one
-}
-
-// Coverage counts how often each of a family of things, such as the kinds of
-// fault, was reached. Zeros stand out.
-type Coverage struct {
-	Title  string
-	Counts map[string]uint64
+// Exploration returns what writes the page of a summary. The page links to those
+// of the failures, which it expects beside it.
+func Exploration(s *explore.Summary) func(io.Writer) error {
+	type failure struct {
+		*explore.Failure
+		Runs uint64
+		Link string
+	}
+	page := struct {
+		Title        string
+		Runs, Failed uint64
+		Facts        []Fact
+		Failures     []failure
+		Tables       []coverageTable
+	}{Title: "Exploration of " + s.System, Runs: uint64(s.Runs), Failed: uint64(s.Failed), Facts: []Fact{
+		{"first seed", fmt.Sprint(s.Campaign.Seed)},
+		{"simulated", (time.Duration(s.SimSeconds) * time.Second).String()},
+		{"took", fmt.Sprintf("%.1f s, %.1f s of CPU", s.WallSeconds, s.CPUSeconds)},
+		{"events", words.Grouped(s.Events)},
+		{"acknowledged", words.Grouped(s.OpsAcked)},
+	}}
+	if s.Shard.Count > 1 {
+		page.Facts = append(page.Facts, Fact{"shard", fmt.Sprintf("%d/%d", s.Shard.Index, s.Shard.Count)})
+	}
+	for _, f := range s.Failures {
+		link := ""
+		if f.Report != "" {
+			link = "./" + url.PathEscape(filepath.Base(f.Report))
+		}
+		page.Failures = append(page.Failures, failure{f, uint64(f.Count), link})
+	}
+	page.Tables = []coverageTable{coverage("Workloads", s.Workloads), coverage("Faults that took effect", s.Faults), coverage("Probes", s.Probes)}
+	return func(w io.Writer) error { return render(w, "exploration.html", page) }
 }
 
 type coverageRow struct {
@@ -44,12 +61,13 @@ type coverageTable struct {
 	Rows    []coverageRow
 }
 
-func (c Coverage) table() coverageTable {
-	t := coverageTable{Title: c.Title}
-	most := slices.Max(append(slices.Collect(maps.Values(c.Counts)), 1))
+// coverage puts what was never reached first.
+func coverage(title string, counts explore.Counts) coverageTable {
+	t := coverageTable{Title: title}
+	most := slices.Max(append(slices.Collect(maps.Values(counts)), 1))
 	var never []coverageRow
-	for _, name := range slices.Sorted(maps.Keys(c.Counts)) {
-		if n := c.Counts[name]; n == 0 {
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		if n := counts[name]; n == 0 {
 			never = append(never, coverageRow{Name: name})
 		} else {
 			t.Rows = append(t.Rows, coverageRow{name, n, int(100 * math.Log1p(float64(n)) / math.Log1p(float64(most)))})
@@ -57,18 +75,4 @@ func (c Coverage) table() coverageTable {
 	}
 	t.Reached, t.Rows = len(t.Rows), append(never, t.Rows...)
 	return t
-}
-
-// Write writes the page.
-func (e *Exploration) Write(w io.Writer) error {
-	page := struct {
-		*Exploration
-		Tables []coverageTable
-	}{Exploration: e}
-	for _, c := range e.Coverage {
-		if len(c.Counts) > 0 {
-			page.Tables = append(page.Tables, c.table())
-		}
-	}
-	return render(w, "exploration.html", page)
 }

@@ -13,12 +13,12 @@ import (
 	"fmt"
 	"html/template"
 	"io"
-	"os"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/sequencer/sequencer/sim/check"
+	"github.com/sequencer/sequencer/sim/explore"
+	"github.com/sequencer/sequencer/sim/internal/words"
 )
 
 //go:embed assets
@@ -32,7 +32,7 @@ func render(w io.Writer, page string, data any) error {
 		"style":   func() (template.CSS, error) { return asset[template.CSS]("style.css") },
 		"script":  func(name string) (template.JS, error) { return asset[template.JS](name + ".js") },
 		"seconds": seconds,
-		"count":   Count,
+		"count":   words.Grouped,
 	}).ParseFS(assets, "assets/page.html", "assets/"+page)
 	if err != nil {
 		return err
@@ -46,15 +46,6 @@ func asset[T ~string](name string) (T, error) {
 }
 
 func seconds(d time.Duration) string { return fmt.Sprintf("%.6f s", d.Seconds()) }
-
-// Count writes a number with its thousands marked.
-func Count(n uint64) string {
-	digits := strconv.FormatUint(n, 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
 
 // evidence is a checker's result, ready for a page.
 type evidence struct {
@@ -82,5 +73,5 @@ func WriteFile(path string, write func(io.Writer) error) error {
 	if err := write(&content); err != nil {
 		return err
 	}
-	return os.WriteFile(path, content.Bytes(), 0o644)
+	return explore.WriteFile(path, content.Bytes())
 }

@@ -1,12 +1,16 @@
 package report
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/sequencer/sequencer/sim"
+	"github.com/sequencer/sequencer/sim/explore"
+	"github.com/sequencer/sequencer/sim/internal/words"
 	"github.com/sequencer/sequencer/sim/plan"
 	"github.com/sequencer/sequencer/sim/trial"
 )
@@ -26,15 +30,52 @@ type Run struct {
 	dropped   uint64
 }
 
-// Trace runs a plan, and keeps what its page needs.
-func Trace(s *trial.System, p *plan.Plan) *Run {
+// Trace runs a plan, and keeps what its page needs. Its error is the context's.
+func Trace(ctx context.Context, x explore.Explorer, p *plan.Plan) (_ *Run, err error) {
 	r := &Run{plan: p}
 	var world *sim.World
-	r.Result = s.Execute(p, trial.Traced(r.record), func(run *trial.Run) { world = run.World })
+	if r.Result, err = x.Execute(ctx, p, trial.Traced(r.record), func(run *trial.Run) { world = run.World }); err != nil {
+		return nil, err
+	}
 	for _, process := range world.Processes() {
 		r.processes = append(r.processes, process.Name())
 	}
-	return r
+	return r, nil
+}
+
+// FindNoReturn sets NoReturn if the run failed, which takes a few hundred runs.
+func (r *Run) FindNoReturn(ctx context.Context, x explore.Explorer) error {
+	if r.Result.Failure == nil || !explore.Repeatable(r.Result.Failure) {
+		return nil
+	}
+	point, err := x.PointOfNoReturn(ctx, r.plan, r.Result.Failure)
+	r.NoReturn = point.Event.Step
+	return err
+}
+
+// WriteFailure writes the page of a failure beside its saved plan, and sets its
+// Report. It does nothing for one that a single run cannot show.
+func WriteFailure(ctx context.Context, x explore.Explorer, f *explore.Failure) error {
+	if f.Plan == "" || !explore.Repeatable(&f.Failure) {
+		return nil
+	}
+	p, err := x.System.Parse([]byte(f.PlanText))
+	if err != nil {
+		return err
+	}
+	r, err := Trace(ctx, x, p)
+	if err == nil && f.Shrunk {
+		err = r.FindNoReturn(ctx, x)
+	}
+	if err != nil {
+		return err
+	}
+	r.Replay = f.Replay
+	path := strings.TrimSuffix(f.Plan, filepath.Ext(f.Plan)) + ".html"
+	if err = WriteFile(path, r.Write); err == nil {
+		f.Report = path
+	}
+	return err
 }
 
 // maxEvents is how many of the latest events a page keeps in full.
@@ -81,7 +122,7 @@ func (r *Run) Write(w io.Writer) error {
 	}
 	page.Facts = []Fact{
 		{"run", page.Title}, {"workload", r.plan.Workload},
-		{"faults", Count(uint64(len(r.plan.Faults)))}, {"operations", Count(uint64(len(r.plan.Ops)))}, {"steps", Count(r.Result.Events)},
+		{"faults", words.Grouped(uint64(len(r.plan.Faults)))}, {"operations", words.Grouped(uint64(len(r.plan.Ops)))}, {"steps", words.Grouped(r.Result.Events)},
 	}
 	if t := page.Timeline; t.NoReturn != none {
 		page.Facts = append(page.Facts, Fact{"certain after", moment(r.NoReturn, t.At[t.NoReturn])})

@@ -106,7 +106,7 @@ func (o *exploreOptions) run(cmd *cobra.Command) error {
 			fmt.Fprintf(log, "Seed %d stays as it is: %v\n", f.Seed, err)
 		}
 	}
-	if err := o.outputs.deliver(cmd, s); err != nil || ctx.Err() == nil {
+	if err := o.outputs.deliver(cmd, o.explorer, s); err != nil || ctx.Err() == nil {
 		return err
 	}
 	return errInterrupted
@@ -167,7 +167,7 @@ func (t tool) mergeCommand() *cobra.Command {
 			if err != nil {
 				return cli.Usagef("%w", err)
 			}
-			return out.deliver(cmd, whole)
+			return out.deliver(cmd, explore.Explorer{System: t.system}, whole)
 		},
 	}
 	out.add(cmd)

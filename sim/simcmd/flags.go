@@ -221,7 +221,7 @@ func (f *PlanFlags) Plan() (*plan.Plan, error) {
 // Command spells out the command line that gives this plan to a subcommand.
 func (f *PlanFlags) Command(subcommand string) string {
 	if f.file != "" {
-		return command(subcommand, "--plan", f.file)
+		return Command(subcommand, "--plan", f.file)
 	}
-	return command(append([]string{subcommand}, seedArgs(f.seed, f.shape)...)...)
+	return Command(append([]string{subcommand}, seedArgs(f.seed, f.shape)...)...)
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sequencer/sequencer/sim/explore"
+	"github.com/sequencer/sequencer/sim/internal/words"
 )
 
 // A meter shows an exploration's progress: as a bar on a terminal, and
@@ -50,9 +51,9 @@ func (m *meter) update(s *explore.Summary) {
 	if m.budget > 0 {
 		left = min(left, max(0, m.budget-elapsed).Seconds())
 	}
-	runs := grouped(uint64(s.Runs))
+	runs := words.Grouped(uint64(s.Runs))
 	if s.Campaign.Runs != endless {
-		runs += "/" + grouped(uint64(s.Planned()))
+		runs += "/" + words.Grouped(uint64(s.Planned()))
 	}
 	line := fmt.Sprintf("%s runs, %d failed, %.0f/s, ETA %v", runs, s.Failed, rate, time.Duration(left)*time.Second)
 	if m.bar == nil {

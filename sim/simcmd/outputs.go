@@ -14,9 +14,10 @@ import (
 	"github.com/sequencer/sequencer/internal/cli"
 	"github.com/sequencer/sequencer/sim/explore"
 	"github.com/sequencer/sequencer/sim/internal/words"
+	"github.com/sequencer/sequencer/sim/report"
 )
 
-const summaryFile = "summary.json"
+const summaryFile, indexFile = "summary.json", "index.html"
 
 // outputs says where a summary goes.
 type outputs struct {
@@ -25,7 +26,7 @@ type outputs struct {
 }
 
 func (o *outputs) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.dir, "out", "", "write "+summaryFile+" and the failing plans to this `directory` (default: only the plans, to "+explore.DefaultDir+")")
+	cmd.Flags().StringVar(&o.dir, "out", "", "write "+summaryFile+", "+indexFile+" and each failure's plan and page to this `directory` (default: only the failures, to "+explore.DefaultDir+")")
 	cmd.Flags().StringVar(&o.junit, "junit", "", "write JUnit XML to this `file`")
 	addJSONFlag(cmd, &o.asJSON)
 }
@@ -42,13 +43,19 @@ func (o *outputs) checkpoint(s *explore.Summary) error {
 }
 
 // deliver saves and prints a summary. It prints even if it cannot save.
-func (o *outputs) deliver(cmd *cobra.Command, s *explore.Summary) error {
+func (o *outputs) deliver(cmd *cobra.Command, x explore.Explorer, s *explore.Summary) error {
 	var errs []error
 	for _, f := range s.Failures {
 		errs = append(errs, f.Save(cmp.Or(o.dir, explore.DefaultDir)))
 		if f.Replay = seedCommand(s, f); f.Plan != "" && (f.Shrunk || f.Branched) {
-			f.Replay = command("run", "--plan", f.Plan)
+			f.Replay = Command("run", "--plan", f.Plan)
 		}
+		if cmd.Context().Err() == nil && s.System == x.System.Name {
+			errs = append(errs, report.WriteFailure(cmd.Context(), x, f))
+		}
+	}
+	if o.dir != "" {
+		errs = append(errs, report.WriteFile(filepath.Join(o.dir, indexFile), report.Exploration(s)))
 	}
 	errs = append(errs, o.checkpoint(s))
 	if o.junit != "" {
@@ -71,7 +78,7 @@ func seedCommand(s *explore.Summary, f *explore.Failure) string {
 	if f.Invariant == explore.InvariantDeterminism {
 		args = append(args, "--twice")
 	}
-	return command(args...)
+	return Command(args...)
 }
 
 func loadSummary(path string) (*explore.Summary, error) {

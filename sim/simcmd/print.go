@@ -5,12 +5,12 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/sequencer/sequencer/sim"
 	"github.com/sequencer/sequencer/sim/explore"
+	"github.com/sequencer/sequencer/sim/internal/words"
 )
 
 // printSummary ends with the verdict, where a terminal shows it.
@@ -30,6 +30,9 @@ func printSummary(w io.Writer, s *explore.Summary) {
 			fmt.Fprintf(w, "\n%s\n\n", indent(f.PlanText, "    "))
 		}
 		fmt.Fprintf(w, "  replay: %s\n", f.Replay)
+		if f.Report != "" {
+			fmt.Fprintf(w, "  report: %s\n", f.Report)
+		}
 		if f.Shrunk && !f.Branched {
 			fmt.Fprintf(w, "  before shrinking: %s\n", seedCommand(s, f))
 		}
@@ -38,18 +41,18 @@ func printSummary(w io.Writer, s *explore.Summary) {
 	if s.Runs > 0 {
 		runs, simulated := float64(s.Runs), time.Duration(s.SimSeconds)*time.Second
 		fmt.Fprintf(w, "%v simulated in %.1f s (%.1f s of CPU): %s events, %s acknowledged operations\n",
-			simulated, s.WallSeconds, s.CPUSeconds, grouped(s.Events), grouped(s.OpsAcked))
+			simulated, s.WallSeconds, s.CPUSeconds, words.Grouped(s.Events), words.Grouped(s.OpsAcked))
 		fmt.Fprintf(w, "The average run: %.1f simulated seconds, %s events, %.0f acknowledged operations\n",
-			s.SimSeconds/runs, grouped(s.Events/uint64(s.Runs)), float64(s.OpsAcked)/runs)
+			s.SimSeconds/runs, words.Grouped(s.Events/uint64(s.Runs)), float64(s.OpsAcked)/runs)
 	}
 	runs := plural(s.Runs, "run")
 	if s.Runs < s.Planned() && s.Campaign.Runs != endless {
-		runs += " of " + grouped(uint64(s.Planned()))
+		runs += " of " + words.Grouped(uint64(s.Planned()))
 	}
 	if s.Failed == 0 {
 		fmt.Fprintf(w, "%s, no failures\n", runs)
 	} else {
-		fmt.Fprintf(w, "%s, %s failed in %s\n", runs, grouped(uint64(s.Failed)), plural(len(s.Failures), "way"))
+		fmt.Fprintf(w, "%s, %s failed in %s\n", runs, words.Grouped(uint64(s.Failed)), plural(len(s.Failures), "way"))
 	}
 }
 
@@ -71,7 +74,7 @@ func printCounts(w io.Writer, title string, counts explore.Counts) {
 	names := slices.Sorted(maps.Keys(counts))
 	nameWidth, countWidth := 0, 0
 	for name, n := range counts {
-		nameWidth, countWidth = max(nameWidth, len(name)), max(countWidth, len(grouped(n)))
+		nameWidth, countWidth = max(nameWidth, len(name)), max(countWidth, len(words.Grouped(n)))
 	}
 	columns := max(1, lineWidth/(nameWidth+countWidth+4))
 	rows := (len(names) + columns - 1) / columns
@@ -79,7 +82,7 @@ func printCounts(w io.Writer, title string, counts explore.Counts) {
 	for row := range rows {
 		line := ""
 		for i := row; i < len(names); i += rows {
-			line += fmt.Sprintf("  %*s %-*s ", countWidth, grouped(counts[names[i]]), nameWidth, names[i])
+			line += fmt.Sprintf("  %*s %-*s ", countWidth, words.Grouped(counts[names[i]]), nameWidth, names[i])
 		}
 		fmt.Fprintln(w, strings.TrimRight(line, " "))
 	}
@@ -90,17 +93,9 @@ func indent(text, prefix string) string {
 	return prefix + strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n"+prefix)
 }
 
-// grouped writes a number with commas.
-func grouped(n uint64) string {
-	if n < 1000 {
-		return strconv.FormatUint(n, 10)
-	}
-	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
-}
-
 func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return grouped(uint64(n)) + " " + noun
+	return words.Grouped(uint64(n)) + " " + noun
 }

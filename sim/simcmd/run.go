@@ -15,6 +15,7 @@ import (
 	"github.com/sequencer/sequencer/internal/cli"
 	"github.com/sequencer/sequencer/sim"
 	"github.com/sequencer/sequencer/sim/explore"
+	"github.com/sequencer/sequencer/sim/internal/words"
 	"github.com/sequencer/sequencer/sim/plan"
 	"github.com/sequencer/sequencer/sim/trial"
 )
@@ -183,7 +184,7 @@ func (o *runOptions) print(w io.Writer, out runResult, result trial.Result) {
 	} else if !out.OK {
 		verdict = "failed"
 		printFailure(w, out.Failure)
-		fmt.Fprintf(w, "  replay: %s\n  shrink: %s\n\n", o.plan.Command("run"), o.plan.Command("shrink"))
+		fmt.Fprintf(w, "  replay: %s\n  shrink: %s\n  report: %s\n\n", o.plan.Command("run"), o.plan.Command("shrink"), o.plan.Command("report"))
 	}
 	if out.NoReturn != nil {
 		fmt.Fprintf(w, "%v\n\n", out.NoReturn)
@@ -198,6 +199,6 @@ func (o *runOptions) print(w io.Writer, out runResult, result trial.Result) {
 		fmt.Fprintf(w, "These faults had no effect:\n  %s\n", strings.Join(idle, "\n  "))
 	}
 	fmt.Fprintf(w, "%s: %s events, %s acknowledged operations and %d faults in %v of simulated time; digest %s\n",
-		strings.TrimSpace(verdict+" "+out.Workload), grouped(out.Events), grouped(uint64(out.OpsAcked)),
+		strings.TrimSpace(verdict+" "+out.Workload), words.Grouped(out.Events), words.Grouped(uint64(out.OpsAcked)),
 		len(result.Planned)-len(idle), result.SimTime.Round(time.Millisecond), out.Digest)
 }

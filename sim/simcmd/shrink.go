@@ -88,7 +88,7 @@ func (r shrinkResult) deliver(cmd *cobra.Command, asJSON bool) (err error) {
 	case r.Plan == "" || err != nil:
 		fmt.Fprint(cmd.OutOrStdout(), r.PlanText)
 	default:
-		fmt.Fprintf(cmd.OutOrStdout(), "replay: %s\n", command("run", "--plan", r.Plan, "--trace"))
+		fmt.Fprintf(cmd.OutOrStdout(), "replay: %s\n", Command("run", "--plan", r.Plan, "--trace"))
 	}
 	return err
 }

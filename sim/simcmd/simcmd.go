@@ -48,6 +48,7 @@ bad usage.`, system.Name),
 	}
 	t := tool{name, system}
 	root.AddCommand(t.exploreCommand(), t.runCommand(), t.shrinkCommand(), t.mergeCommand(), t.faultsCommand())
+	root.AddCommand(t.reportCommand(), t.checkCommand(), t.vetCommand())
 	root.AddCommand(extra...)
 	return root
 }
@@ -62,8 +63,8 @@ func examples(name string, lines ...string) string {
 	return "  " + name + " " + strings.Join(lines, "\n  "+name+" ")
 }
 
-// command spells out a command line of this program, as it was started.
-func command(args ...string) string {
+// Command spells out a command line of this program, as it was started.
+func Command(args ...string) string {
 	program := []string{os.Args[0]}
 	if info, ok := debug.ReadBuildInfo(); ok && strings.Contains(os.Args[0], "go-build") {
 		if dir, inModule := strings.CutPrefix(info.Path, info.Main.Path); inModule && info.Main.Path != "" {

@@ -10,6 +10,7 @@
 package simtest
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -22,6 +23,7 @@ import (
 	"github.com/sequencer/sequencer/sim"
 	"github.com/sequencer/sequencer/sim/explore"
 	"github.com/sequencer/sequencer/sim/plan"
+	"github.com/sequencer/sequencer/sim/report"
 	"github.com/sequencer/sequencer/sim/trial"
 )
 
@@ -54,7 +56,7 @@ func Seeds(n int) []uint64 {
 }
 
 // Explore runs the system on Seeds(runs), on all cores. At the first failure it
-// shrinks the plan, saves it under sim-out, and fails the test.
+// shrinks the plan, saves it and its report under sim-out, and fails the test.
 func Explore(t testing.TB, system *trial.System, runs int) *explore.Summary {
 	t.Helper()
 	return ExploreShape(t, system, runs, trial.Shape{})
@@ -83,11 +85,15 @@ func ExploreShape(t testing.TB, system *trial.System, runs int, shape trial.Shap
 	if err := f.Save(explore.DefaultDir); err != nil {
 		t.Logf("the plan was not saved: %v", err)
 	}
+	f.Replay = fmt.Sprintf("go test -run '%s' -seed=%d", pattern(t), f.Seed)
+	if err := report.WriteFailure(t.Context(), x, f); err != nil {
+		t.Logf("the report was not written: %v", err)
+	}
 	text := f.PlanText
 	if lines := strings.Count(text, "\n"); lines > 60 {
 		text = fmt.Sprintf("(a plan of %d lines)\n", lines)
 	}
-	t.Fatalf("seed %d breaks %v\n\n%s\nplan:   %s\nreplay: go test -run '%s' -seed=%d", f.Seed, &f.Failure, text, f.Plan, pattern(t), f.Seed)
+	t.Fatalf("seed %d breaks %v\n\n%s\nplan:   %s\nreport: %s\nreplay: %s", f.Seed, &f.Failure, text, f.Plan, cmp.Or(f.Report, "none"), f.Replay)
 	return s
 }
 

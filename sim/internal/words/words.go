@@ -102,3 +102,11 @@ func Int(word string, low, high int) (int, error) {
 
 // AnyInt reads a whole number.
 func AnyInt(word string) (int, error) { return Int(word, math.MinInt, math.MaxInt) }
+
+// Grouped writes a number with commas.
+func Grouped(n uint64) string {
+	if n < 1000 {
+		return strconv.FormatUint(n, 10)
+	}
+	return fmt.Sprintf("%s,%03d", Grouped(n/1000), n%1000)
+}
