@@ -1,7 +1,6 @@
 package node
 
 import (
-	"errors"
 	"maps"
 	"slices"
 
@@ -34,8 +33,7 @@ type caller struct {
 	gateway bool
 	gate    *admit.Gate
 
-	unsent      [][]byte
-	unsentBytes int
+	unsent env.Backlog
 
 	needsLeader bool // it has made calls that end with this node's lead
 	shed        shedding
@@ -113,22 +111,13 @@ func (c *caller) send(m wire.Message) {
 	}
 	msg := wire.Encode(m)
 	alwaysAnswerFits.Check(c.node.env, len(msg) <= c.node.env.MaxMessage())
-	if len(c.unsent) == 0 && !errors.Is(c.conn.Send(msg), env.ErrBufferFull) {
-		return
-	}
-	c.unsent, c.unsentBytes = append(c.unsent, msg), c.unsentBytes+len(msg)
-	if c.unsentBytes > maxUnsentMessages*c.node.env.MaxMessage() {
+	_ = c.unsent.Send(c.conn, msg) // if the connection has ended, Closed follows
+	if c.unsent.Bytes() > maxUnsentMessages*c.node.env.MaxMessage() {
 		c.close()
 	}
 }
 
-func (c *caller) Writable() {
-	for len(c.unsent) > 0 && !errors.Is(c.conn.Send(c.unsent[0]), env.ErrBufferFull) {
-		c.unsentBytes -= len(c.unsent[0])
-		c.unsent[0] = nil
-		c.unsent = c.unsent[1:]
-	}
-}
+func (c *caller) Writable() { c.unsent.Flush(c.conn) }
 
 func (c *caller) refuse(id uint64, refusal *wire.Refusal) {
 	const maxReasonBytes = 512
@@ -157,7 +146,7 @@ func (c *caller) dismiss(refusal *wire.Refusal) {
 func (c *caller) Closed(error) { c.close() }
 
 func (c *caller) close() {
-	c.closed, c.unsent = true, nil
+	c.closed, c.unsent = true, env.Backlog{}
 	c.conn.Close()
 	c.pinned.release()
 	if c.gate != nil {

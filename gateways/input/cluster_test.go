@@ -60,7 +60,7 @@ func newCluster(t *testing.T, seed uint64, adjust func(*input.Config)) *cluster 
 		}, sim.As(env.Identity{Name: "gateway", Rights: []env.Right{wire.RightGateway, wire.RightAdmin}}))
 		c.gateways, c.addrs = append(c.gateways, p), append(c.addrs, p.Addr())
 	}
-	c.RunFor(2 * time.Second)
+	c.pass(2 * time.Second)
 	return c
 }
 
@@ -79,6 +79,13 @@ func (c *cluster) Applied(frames record.Frames) {
 
 // Changed implements node.Observer.
 func (*cluster) Changed(wire.Status) {}
+
+func (c *cluster) pass(d time.Duration) {
+	c.t.Helper()
+	if err := c.RunFor(d); err != nil {
+		c.t.Fatal(err)
+	}
+}
 
 func (c *cluster) await(what string, done func() bool) {
 	c.t.Helper()
@@ -185,7 +192,7 @@ func (c *cluster) native(name string, rights []env.Right, messages ...wire.Messa
 			}
 		}
 	}, rights...)
-	c.RunFor(3 * time.Second)
+	c.pass(3 * time.Second)
 	return answers
 }
 

@@ -47,7 +47,7 @@ func TestExactlyOnceThroughCrashes(t *testing.T) {
 			for name, l := range ledgers {
 				c.await(name, func() bool { return l.finished == inputsEach })
 			}
-			c.RunFor(30 * time.Second)
+			c.pass(30 * time.Second)
 			for name, l := range ledgers {
 				c.audit(name, l)
 			}
@@ -129,7 +129,7 @@ func (c *cluster) runPublic(name string) *ledger {
 // wreak keeps one or two faults going for a while, and then heals them.
 func (c *cluster) wreak(duration time.Duration) {
 	random, victims := c.Rand("faults"), slices.Concat(c.nodes, c.gateways)
-	for end := c.Now() + duration; c.Now() < end && c.Err() == nil; {
+	for end := c.Now() + duration; c.Now() < end; {
 		var heal []func()
 		for _, i := range random.Perm(len(victims))[:1+random.IntN(2)] {
 			switch p := victims[i]; random.IntN(4) {
@@ -146,11 +146,11 @@ func (c *cluster) wreak(duration time.Duration) {
 				heal = append(heal, c.Partition(p))
 			}
 		}
-		c.RunFor(time.Duration(random.Int64N(int64(2500 * time.Millisecond))))
+		c.pass(time.Duration(random.Int64N(int64(2500 * time.Millisecond))))
 		for _, h := range heal {
 			h()
 		}
-		c.RunFor(time.Duration(random.Int64N(int64(time.Second))))
+		c.pass(time.Duration(random.Int64N(int64(time.Second))))
 	}
 }
 

@@ -18,7 +18,8 @@ type proxy struct {
 	gate     *admit.Gate
 	caller   admit.Caller
 	idle     env.Timer
-	heard    bool // since idle was set
+	adminID  uint64 // of the last Admin
+	heard    bool   // since idle was set
 	closed   bool
 }
 
@@ -60,6 +61,7 @@ func (p *proxy) fromCaller(msg []byte) {
 	case *wire.Query:
 		p.forwardIf(m.Client == "" || p.caller.Gateway, m.ID, msg, "only a gateway may ask for another client")
 	case *wire.Admin:
+		p.adminID = m.ID
 		p.forwardIf(p.down.conn.Caller().Has(wire.RightAdmin), m.ID, msg, "this needs the admin right")
 	case *wire.OpenSession:
 		p.forward(m.ID, msg)
@@ -157,6 +159,8 @@ func (p *proxy) fromNode(msg []byte) {
 			p.nodeLost(errNotLeader)
 		case m.ID == 0:
 			p.nodeLost(m)
+		case m.ID == p.adminID && m.Code == wire.CodeDenied: // the node would blame the caller
+			p.reply(wire.Refuse(wire.CodeDenied, "this gateway's own credentials lack the admin right: ask a node").For(m.ID))
 		default:
 			p.pass(msg)
 		}

@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/examples/counter"
+	"github.com/sequencer/sequencer/gateways/input"
+	"github.com/sequencer/sequencer/sim"
 	"github.com/sequencer/sequencer/transport"
 	"github.com/sequencer/sequencer/transport/wire"
 )
@@ -70,6 +73,18 @@ func TestPassThroughLendsNoRights(t *testing.T) {
 	}
 }
 
+func TestGatewayOwnsUpToItsMissingRight(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	c.addrs[0] = c.Add("plain-gateway", func(e env.Env) {
+		input.Start(e, input.Config{Cluster: clusterID, App: counter.App(), Nodes: []env.Addr{"node1"}})
+	}, sim.As(env.Identity{Name: "plain", Rights: []env.Right{wire.RightGateway}})).Addr()
+	c.pass(time.Second)
+	answers := c.native("alice", []env.Right{wire.RightAdmin}, hello(), &wire.Admin{ID: 1, Op: wire.OpTrim, Seq: 1})
+	if last(answers) != "denied" || !strings.Contains(answers[1].(*wire.Refusal).Reason, "gateway's own") {
+		t.Errorf("got %+v", answers[len(answers)-1])
+	}
+}
+
 func TestPassThroughStopsBadInputsAndKeepsTheRest(t *testing.T) {
 	key, demand := signing(t)
 	c := newCluster(t, 2, demand)
@@ -112,7 +127,7 @@ func TestPassThroughWithoutALeader(t *testing.T) {
 	c := newCluster(t, 3, nil)
 	c.nodes[0].Kill()
 	c.nodes[1].Kill()
-	c.RunFor(5 * time.Second)
+	c.pass(5 * time.Second)
 	var status *wire.Status
 	c.as("alice", func(e env.Env) {
 		transport.NewClient(e, transport.Config{Seeds: c.addrs}).Status(time.Minute, func(s *wire.Status, _ error) { status = s })
@@ -128,7 +143,7 @@ func TestSilentCallerIsDropped(t *testing.T) {
 	c := newCluster(t, 4, nil)
 	c.native("alice", nil)
 	before := c.first.Stats().Connections
-	c.RunFor(3 * time.Minute)
+	c.pass(3 * time.Minute)
 	if after := c.first.Stats().Connections; before != 1 || after != 0 {
 		t.Errorf("%d connections, and later %d", before, after)
 	}

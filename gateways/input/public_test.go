@@ -72,7 +72,7 @@ func TestKeyHoldsAcrossGatewaysAndRestarts(t *testing.T) {
 	c.submit(0, add(1))
 	c.stopNodes()()
 	c.gateways[0].Restart()
-	c.RunFor(time.Second)
+	c.pass(time.Second)
 	got := []string{first, summary(c.submit(1, keyed("k", 5))), summary(c.submit(0, keyed("k", 5))), summary(c.submit(1, keyed("k", 6)))}
 	const receipt = `{"seq":1,"total":5}`
 	if want := []string{receipt, receipt, receipt, "key-reused"}; !slices.Equal(got, want) || len(c.journal) != 2 {
@@ -129,9 +129,9 @@ func TestDisconnectInputOutlastsAnOutage(t *testing.T) {
 	restart := c.stopNodes()
 	asking.process.Kill()
 	other.process.Kill()
-	c.RunFor(time.Minute)
+	c.pass(time.Minute)
 	restart()
-	c.RunFor(time.Minute)
+	c.pass(time.Minute)
 	if len(c.journal) != 2 || c.journal[1].Kind != record.KindDisconnect || c.journal[1].Client != "alice" {
 		t.Errorf("the journal is %+v", c.journal)
 	}
@@ -226,12 +226,12 @@ func TestStalledReaderIsWaitedForUpToTheBound(t *testing.T) {
 	for backlog, whole := range map[int]bool{1 << 20: true, 1 << 10: false} {
 		c := newCluster(t, 10, func(c *input.Config) { c.Limits.MaxBacklogBytes = backlog })
 		s := c.stream()
-		c.RunFor(time.Second)
+		c.pass(time.Second)
 		release := c.Impair(c.gateways[0], s.process, sim.Impairment{Clog: true})
 		for i := range messages {
 			m := &api.SubmitStreamRequest{Requests: slices.Repeat([]*api.SubmitRequest{add(1)}, each), Last: i == messages-1}
 			s.process.Do(func(env.Env) { _ = s.conn.Send(api.Encode(m)) }) // it fails once the stream is dropped
-			c.RunFor(100 * time.Millisecond)
+			c.pass(100 * time.Millisecond)
 		}
 		release()
 		c.await("the stream's end", func() bool { return s.closed })

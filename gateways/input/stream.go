@@ -128,7 +128,7 @@ func (s *stream) flush() {
 		s.send(api.Encode(s.farewell))
 		s.farewell = nil
 	}
-	if s.out.empty() {
+	if s.out.backlog.Empty() {
 		s.close()
 	}
 }

@@ -5,7 +5,6 @@ package serve
 
 import (
 	"container/list"
-	"errors"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -112,7 +111,7 @@ type Conn struct {
 	conn    env.Conn
 	element *list.Element // nil once closed
 	timer   env.Timer
-	backlog [][]byte
+	backlog env.Backlog
 	ending  bool
 	onQuiet func()
 	active  bool // since the last tick
@@ -141,7 +140,7 @@ func (c *Conn) Caller() env.Identity { return c.conn.Caller() }
 
 // Ready reports whether the connection is open and has taken all that was sent.
 // Owners send only then, so a slow caller costs about one message.
-func (c *Conn) Ready() bool { return !c.ending && len(c.backlog) == 0 }
+func (c *Conn) Ready() bool { return !c.ending && c.backlog.Empty() }
 
 // Ended reports whether Finish, Fail or Close has been called, or the caller left.
 func (c *Conn) Ended() bool { return c.ending }
@@ -151,22 +150,15 @@ func (c *Conn) Send(msg []byte) {
 	if c.ending {
 		return
 	}
-	if c.active = true; len(c.backlog) == 0 {
-		err := c.conn.Send(msg)
-		if !errors.Is(err, env.ErrBufferFull) {
-			if err != nil {
-				c.Close()
-			}
-			return
-		}
+	if c.active = true; c.backlog.Send(c.conn, msg) != nil {
+		c.Close()
 	}
-	c.backlog = append(c.backlog, msg)
 }
 
 // Finish sends a last message, and closes once the buffer has taken it.
 func (c *Conn) Finish(msg []byte) {
 	c.Send(msg)
-	if c.ending = true; len(c.backlog) == 0 {
+	if c.ending = true; c.backlog.Empty() {
 		c.Close()
 	}
 }
@@ -178,7 +170,7 @@ func (c *Conn) Fail(e *api.Error) { c.Finish(api.Failure(e)) }
 func (c *Conn) Close() {
 	if c.element != nil {
 		c.server.conns.Remove(c.element)
-		c.element, c.backlog, c.ending = nil, nil, true
+		c.element, c.backlog, c.ending = nil, env.Backlog{}, true
 		c.timer.Stop()
 		c.conn.Close()
 	}
@@ -191,10 +183,8 @@ func (c *Conn) receive(msg []byte) {
 }
 
 func (c *Conn) flush() {
-	for len(c.backlog) > 0 && c.conn.Send(c.backlog[0]) == nil {
-		c.backlog[0], c.backlog = nil, c.backlog[1:]
-	}
-	if c.ending && len(c.backlog) == 0 {
+	c.backlog.Flush(c.conn)
+	if c.ending && c.backlog.Empty() {
 		c.Close()
 	}
 	c.wake()
