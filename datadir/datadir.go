@@ -45,16 +45,18 @@ type Summary struct {
 	// Unfinished counts bytes after Last that are no record: a write that was
 	// under way or torn, or damage to the newest records.
 	Unfinished int64 `json:"unfinished_bytes,omitempty"`
+	// IsBackup says that a manifest vouches for Last. A data directory's journal
+	// may end before the last input that was acknowledged.
+	IsBackup bool `json:"-"`
 }
 
 // source is a data directory or a backup.
 type source struct {
-	Summary  // without a Hash, unless it is a backup
-	disk     env.Disk
-	dir      string
-	names    []string
-	isBackup bool
-	reader   *journal.Reader
+	Summary // without a Hash, unless it is a backup
+	disk    env.Disk
+	dir     string
+	names   []string
+	reader  *journal.Reader
 }
 
 // open finds out what the directory is, and whose. A node's may no longer say.
@@ -69,7 +71,7 @@ func (s *source) open(done func(error)) {
 			return
 		}
 		statefile.Peek(s.disk, path.Join(s.dir, manifestFile), func(data []byte, err error) {
-			if s.isBackup = err == nil; s.isBackup {
+			if s.IsBackup = err == nil; s.IsBackup {
 				err = json.Unmarshal(data, &s.Summary)
 			}
 			if !errors.Is(err, fs.ErrNotExist) {
@@ -89,7 +91,7 @@ func (s *source) open(done func(error)) {
 // measure finds the ends of the journal, unless a manifest has told them. Damage
 // at the end makes Last a record that cannot be read, so that it is not missed.
 func (s *source) measure(done func(error)) {
-	if s.isBackup {
+	if s.IsBackup {
 		done(nil)
 		return
 	}

@@ -61,7 +61,7 @@ func (r *replay) bound(c RestoreConfig) error {
 		return fmt.Errorf("the new cluster id must have from 1 to %d bytes", wire.MaxNameBytes)
 	case c.Cluster == r.Cluster:
 		return fmt.Errorf("the source is of cluster %q: the restored cluster needs another id", r.Cluster)
-	case !r.isBackup && r.Cluster == "" && !slices.Contains(r.names, node.WALDir):
+	case !r.IsBackup && r.Cluster == "" && !slices.Contains(r.names, node.WALDir):
 		return errors.New("the source is a backup that was never finished")
 	case c.Through > r.Last || c.Through != 0 && c.Through < r.First:
 		return fmt.Errorf("seq %d is not in the journal, which goes from %d to %d", c.Through, r.First, r.Last)

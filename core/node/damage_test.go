@@ -58,7 +58,7 @@ func TestDamageUnderARunningLeaderIsNotPassedOn(t *testing.T) {
 		if err := l.admin(wire.Admin{Op: wire.OpTransferLeader, Node: 1}); err != nil {
 			l.t.Fatal(err)
 		}
-		l.supervise(l.members[0], func() bool { return true })
+		disktest.Supervise(l.world, l.members[0].Process, func() bool { return true })
 		if err := d.Apply(l.members[0].Disk()); err != nil {
 			l.t.Fatal(err)
 		}

@@ -74,15 +74,6 @@ func (l *ledger) audit() {
 	}
 }
 
-// supervise starts a member again whenever it stops or crashes, after asking.
-func (l *ledger) supervise(m *member, restart func() bool) {
-	l.world.OnExit(func(p *sim.Process, _ sim.Exit) {
-		if p == m.Process && restart() {
-			l.world.After(time.Millisecond, m.Start)
-		}
-	})
-}
-
 // A story is a workload that one member's disk is put through.
 type story struct {
 	name    string
@@ -141,7 +132,7 @@ func stories() []story {
 func (s story) play(t *testing.T, trouble func(*ledger, *victim)) *ledger {
 	l := newLedger(t, 1, s.size)
 	v := &victim{member: l.members[s.size-1]}
-	l.supervise(v.member, func() bool {
+	disktest.Supervise(l.world, v.Process, func() bool {
 		if crashed := v.crashed; crashed != nil {
 			v.crashed = nil
 			l.world.After(0, crashed)
@@ -158,24 +149,6 @@ func (s story) play(t *testing.T, trouble func(*ledger, *victim)) *ledger {
 		}
 	}
 	return l
-}
-
-// crashes arms a crash at each count of mutations in turn, from one to the next.
-func crashes(l *ledger, v *victim, kind disktest.Crash, counts []int) {
-	happened := 0
-	disarm := kind.Arm(v.Disk(), counts[0])
-	l.world.OnExit(func(p *sim.Process, _ sim.Exit) {
-		if p != v.Process || disarm == nil || v.away {
-			return
-		}
-		armed := disarm
-		if disarm = nil; armed() {
-			happened++
-		}
-		if happened < len(counts) {
-			disarm = kind.Arm(v.Disk(), counts[happened])
-		}
-	})
 }
 
 func TestCrashAfterEveryMutation(t *testing.T) {
@@ -201,7 +174,7 @@ func TestCrashAfterEveryMutation(t *testing.T) {
 						then = nil
 					}
 					t.Run(fmt.Sprintf("%s/%s at %d then %v", s.name, kind, n, then), func(t *testing.T) {
-						s.play(t, func(l *ledger, v *victim) { crashes(l, v, kind, append([]int{n}, then...)) })
+						s.play(t, func(l *ledger, v *victim) { kind.Series(l.world, v.Process, append([]int{n}, then...)...) })
 					})
 					if t.Failed() {
 						return

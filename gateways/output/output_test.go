@@ -10,6 +10,7 @@ import (
 
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/gateways/output"
+	"github.com/sequencer/sequencer/internal/disktest"
 	"github.com/sequencer/sequencer/sim"
 	"github.com/sequencer/sequencer/transport/api"
 )
@@ -222,21 +223,20 @@ func TestResumePosition(t *testing.T) {
 	})
 }
 
-func TestPowerLossAfterEveryMutation(t *testing.T) {
-	for cut := 1; cut < 30; cut++ {
-		s := newStage(t, uint64(cut))
-		g := s.gateway("gateway", s.Follow(0), output.Limits{SaveInterval: 10 * time.Millisecond})
-		g.Disk().PowerOffAfter(cut)
+func TestCrashAfterEveryMutationAndInEveryRecovery(t *testing.T) {
+	const recoveryMutations = 7
+	seed := uint64(0)
+	disktest.EveryPair(recoveryMutations, func(attach func(*sim.World, *sim.Process)) {
+		seed++
+		s := newStage(t, seed)
+		attach(s.World.World, s.gateway("gateway", s.Follow(0), output.Limits{SaveInterval: 10 * time.Millisecond}))
 		sub := s.subscribe("alice", "a", 1, "gateway")
-		for range 10 {
+		for range 3 {
 			s.write("a a")
 			s.Run(50 * time.Millisecond)
-			g.Start()
 		}
-		if s.awaitAll(sub); g.Boots() != 2 {
-			t.Fatalf("cut %d: the gateway started %d times", cut, g.Boots())
-		}
-	}
+		s.awaitAll(sub)
+	})
 }
 
 func TestBadRequests(t *testing.T) {

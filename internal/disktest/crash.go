@@ -2,6 +2,7 @@ package disktest
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/sequencer/sequencer/sim"
 )
@@ -101,4 +102,45 @@ func (m *Machine) crash(c Crash, n int, run func()) (happened bool) {
 	m.Kill()
 	m.Boot()
 	return happened
+}
+
+// Series makes the crash happen to a process after each count of mutations in
+// turn: the first from now, and each other from the exit that the last one led to.
+func (c Crash) Series(w *sim.World, p *sim.Process, counts ...int) {
+	d := p.Disk()
+	at := d.Mutations() + counts[0]
+	c.Arm(d, counts[0])
+	w.OnExit(func(ended *sim.Process, _ sim.Exit) {
+		if ended == p && d.Mutations() >= at && len(counts) > 1 {
+			counts = counts[1:]
+			at = d.Mutations() + counts[0]
+			c.Arm(d, counts[0])
+		}
+	})
+}
+
+// Supervise starts a process again whenever it ends, if restart agrees.
+func Supervise(w *sim.World, p *sim.Process, restart func() bool) {
+	w.OnExit(func(ended *sim.Process, _ sim.Exit) {
+		if ended == p && restart() {
+			w.After(time.Millisecond, p.Start)
+		}
+	})
+}
+
+// EveryPair runs a story calmly, and then with each kind of crash at each
+// mutation of its process, and again at each of the first few after that.
+func EveryPair(recovery int, story func(attach func(*sim.World, *sim.Process))) {
+	var calm *sim.Disk
+	story(func(_ *sim.World, p *sim.Process) { calm = p.Disk() })
+	for _, c := range Crashes() {
+		for n := 1; n <= calm.Mutations(); n++ {
+			for k := 1; k <= recovery; k++ {
+				story(func(w *sim.World, p *sim.Process) {
+					Supervise(w, p, func() bool { return true })
+					c.Series(w, p, n, k)
+				})
+			}
+		}
+	}
 }

@@ -56,6 +56,9 @@ take the one whose journal is longest.`,
 			return explain(cmd, err)
 		}
 		warnUnfinished(cmd, s)
+		if !s.IsBackup && config.Through == 0 {
+			fmt.Fprintf(cmd.ErrOrStderr(), "the old cluster may have acknowledged inputs after seq %d that this journal never got\n", s.Last)
+		}
 		return Report(cmd, s, "restored %s into %s, for the founder with the lowest id of cluster %s", Records(s), *dir, show.Text(s.Cluster))
 	}
 	return cmd
