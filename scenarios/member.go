@@ -119,7 +119,7 @@ func (m *member) noteRecovery() {
 	if incarnation != m.incarnation {
 		m.incarnation, m.bornAtBoot = incarnation, m.Boots()
 	}
-	m.promises.Recovered(incarnation, m.damaged)
+	m.promises.Recovered(incarnation, m.damage())
 }
 
 // durableFiles lists what a power loss would leave of a directory.

@@ -33,6 +33,8 @@ type recovery struct {
 	healed  []*client
 	repairs map[*member][]func() // undo a node's fate
 	ops     *workload.Generator
+
+	newcomers int
 }
 
 func (c *cluster) demandProgress() {
@@ -148,10 +150,11 @@ func (r *recovery) demandCalm() {
 }
 
 // awaitProgress demands that a client which starts now gets a write acknowledged,
-// and that the watches of the healed clients hear of it.
+// and that the watches of the healed clients hear of it. That client is behind no
+// partition, since a leader that still has a quorum is right to carry on.
 func (r *recovery) awaitProgress() {
-	a, before := r.auditor, r.journal.Last()
-	a.Restart()
+	r.newcomers++
+	a, before := r.addClient(processName("newcomer", r.newcomers), 0, workload.ClientConfig{Limits: r.clientLimits()}), r.journal.Last()
 	_ = r.RunFor(0)
 	acked := r.await(invariantProgress, 20*time.Second+20*r.limits.ElectionTimeout, func() string {
 		if r.growCore(); a.LastWrite() > before {

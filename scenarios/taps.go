@@ -107,7 +107,7 @@ func decode(message sim.Message) wire.Message {
 
 func (c *cluster) promised(m *member, promise consensus.Promise) {
 	m.noteRecovery()
-	m.promises.Made(promise, !m.logSpoilt() && (promise.Vote != 0 || c.acks.due() || c.provoked[m.Process]))
+	m.promises.Made(promise, m.damage() != invariant.SinceStart && (promise.Vote != 0 || c.acks.due() || c.provoked[m.Process]))
 	if promise.Vote != 0 {
 		probeVoted.Hit(m.env)
 	}
