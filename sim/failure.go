@@ -24,7 +24,7 @@ type Failure struct {
 	Process   string        `json:"process,omitempty"`
 	// Site is the function that panicked, and Stack how it got there.
 	Site  string `json:"site,omitempty"`
-	Stack string `json:"-"`
+	Stack string `json:"stack,omitempty"`
 }
 
 // Where gives the step, the time and the process.

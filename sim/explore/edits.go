@@ -42,16 +42,8 @@ func (s *shrinker) dropUnused(p *plan.Plan, _ int) bool {
 			p.Faults = append(p.Faults, strike.Fault)
 		}
 	}
-	keepWithin(p)
+	p.Trim()
 	return p.Duration < s.best.Duration || len(p.Faults) < len(s.best.Faults) || len(p.Ops) < len(s.best.Ops)
-}
-
-// keepWithin drops what is outside the plan's duration.
-func keepWithin(p *plan.Plan) {
-	outside := func(at time.Duration) bool { return at < 0 || at > p.Duration }
-	p.Ops = slices.DeleteFunc(p.Ops, func(op plan.Op) bool { return outside(op.At) })
-	p.Faults = slices.DeleteFunc(p.Faults, func(f fault.Fault) bool { return outside(f.At) })
-	p.Reseeds = slices.DeleteFunc(p.Reseeds, func(r plan.Reseed) bool { return outside(r.At) })
 }
 
 // pinTarget names the processes that a fault drew, so that other edits do not
@@ -103,7 +95,7 @@ func retime(p *plan.Plan, move func(time.Duration) time.Duration) {
 func skipAhead(p *plan.Plan, i int) bool {
 	skip := (p.Duration / 8 * []time.Duration{7, 4, 2}[i]).Truncate(100 * time.Millisecond)
 	retime(p, func(at time.Duration) time.Duration { return at - skip })
-	keepWithin(p)
+	p.Trim()
 	return skip > 0
 }
 

@@ -5,6 +5,9 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"runtime/metrics"
+	"runtime/pprof"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -28,6 +31,7 @@ func (x Explorer) Execute(ctx context.Context, p *plan.Plan, prepare ...func(*tr
 	goroutine, done := make(chan string, 1), make(chan trial.Result, 1)
 	go func() {
 		goroutine <- goroutineHeader()
+		pprof.SetGoroutineLabels(pprof.WithLabels(ctx, pprof.Labels("seed", strconv.FormatUint(p.Seed, 10))))
 		result := trial.Result{Failure: &sim.Failure{Invariant: sim.InvariantPanic, Message: "the run called runtime.Goexit, as t.Fatal does; use Run.Fail"}}
 		defer func() { done <- result }()
 		result = x.System.Execute(p, append([]func(*trial.Run){func(r *trial.Run) {
@@ -44,23 +48,37 @@ func (x Explorer) Execute(ctx context.Context, p *plan.Plan, prepare ...func(*tr
 	tick := min(patience/30, time.Second)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	for seen, silent := uint64(0), time.Duration(0); silent < patience; silent += tick {
+	var silent time.Duration
+	var heap uint64 // when the silence began
+	for seen := uint64(0); silent < patience; silent += tick {
 		select {
 		case result := <-done:
 			return result, ctx.Err()
 		case <-ticker.C:
 		}
-		if now := pulses.Load(); now != seen {
-			seen, silent = now, 0
+		if now := pulses.Load(); now != seen || silent == 0 {
+			seen, silent, heap = now, 0, heapBytes()
 		} else if ctx.Err() != nil {
 			return trial.Result{}, ctx.Err()
+		} else if heapBytes() > 2*heap+runawayHeap {
+			break
 		}
 	}
 	return trial.Result{Failure: &sim.Failure{
 		Invariant: InvariantHang,
-		Message:   fmt.Sprintf("a callback has not returned for %v of real time: it loops or blocks", patience),
+		Message:   fmt.Sprintf("a callback has not returned for %v of real time: it loops or blocks", silent),
 		Stack:     stackOf(<-goroutine),
 	}}, nil
+}
+
+// runawayHeap ends the wait for a loop that allocates, while there is still
+// memory left to report it.
+const runawayHeap = 1 << 30
+
+func heapBytes() uint64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }
 
 // goroutineHeader returns "goroutine N ", with which this goroutine's stack begins.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/sequencer/sequencer/sim/fault"
@@ -26,14 +27,18 @@ type Vocabulary interface {
 func Parse(text []byte, names Vocabulary) (*Plan, error) {
 	p := parser{names: names, seen: map[string]bool{}, plan: &Plan{Knobs: map[string]int{}, Buggify: map[string]int{}}}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(words.Decode(text)), "\n") {
+		p.number = i + 1
 		if err := p.line(strings.TrimSpace(line)); err != nil {
-			return nil, fmt.Errorf("line %d: %w", i+1, err)
+			return nil, fmt.Errorf("line %d: %w", p.number, err)
 		}
 	}
 	for _, needed := range []string{"plan", "duration"} {
 		if !p.seen[needed] {
 			return nil, fmt.Errorf("a line is missing: %s", form(needed))
 		}
+	}
+	if p.latest > p.plan.Duration {
+		return nil, fmt.Errorf("line %d: %v is after the plan's duration of %v", p.latestLine, p.latest, p.plan.Duration)
 	}
 	p.plan.Sort()
 	return p.plan, nil
@@ -43,6 +48,16 @@ type parser struct {
 	names Vocabulary
 	plan  *Plan
 	seen  map[string]bool
+
+	number     int // of the line
+	latest     time.Duration
+	latestLine int
+}
+
+func (p *parser) noteTime(at time.Duration) {
+	if at > p.latest {
+		p.latest, p.latestLine = at, p.number
+	}
 }
 
 var forms = [...]string{
@@ -136,6 +151,7 @@ func parseSeed(word string) (uint64, error) {
 func (p *parser) reseed(args []string) error {
 	at, err := words.Time(args[0])
 	seed, seedErr := parseSeed(args[1])
+	p.noteTime(at)
 	p.plan.Reseeds = append(p.plan.Reseeds, Reseed{at, seed})
 	return errors.Join(err, seedErr)
 }
@@ -156,6 +172,7 @@ func (p *parser) op(args []string) (err error) {
 		}
 		op.Args = append(op.Args, arg)
 	}
+	p.noteTime(op.At)
 	p.plan.Ops = append(p.plan.Ops, op)
 	return nil
 }
@@ -167,6 +184,7 @@ func (p *parser) fault(line string) error {
 			*probe, err = p.names.Probe(*probe)
 		}
 	}
+	p.noteTime(f.At)
 	p.plan.Faults = append(p.plan.Faults, f)
 	return err
 }

@@ -89,6 +89,14 @@ func (p *Plan) Clone() *Plan {
 	return &c
 }
 
+// Trim drops what is outside the plan's duration.
+func (p *Plan) Trim() {
+	outside := func(at time.Duration) bool { return at < 0 || at > p.Duration }
+	p.Ops = slices.DeleteFunc(p.Ops, func(op Op) bool { return outside(op.At) })
+	p.Faults = slices.DeleteFunc(p.Faults, func(f fault.Fault) bool { return outside(f.At) })
+	p.Reseeds = slices.DeleteFunc(p.Reseeds, func(r Reseed) bool { return outside(r.At) })
+}
+
 // Sort puts operations, faults and reseeds in order of time, as a run needs.
 func (p *Plan) Sort() {
 	sortByTime(p.Ops, func(op Op) time.Duration { return op.At })

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -97,8 +98,10 @@ func (o *exploreOptions) run(cmd *cobra.Command) error {
 	o.explorer.Explore(searching, s)
 	meter.clear()
 
+	// A loop that never ends is still running, so report it without delay.
+	hung := slices.ContainsFunc(s.Failures, func(f *explore.Failure) bool { return f.Invariant == explore.InvariantHang })
 	for _, f := range s.Failures {
-		if o.noShrink || f.Shrunk || ctx.Err() != nil || !explore.Repeatable(&f.Failure) {
+		if o.noShrink || hung || f.Shrunk || ctx.Err() != nil || !explore.Repeatable(&f.Failure) {
 			continue
 		}
 		fmt.Fprintf(log, "Shrinking seed %d (%s)...\n", f.Seed, f.Kind())

@@ -189,6 +189,9 @@ func (o *runOptions) print(w io.Writer, out runResult, result trial.Result) {
 	if out.NoReturn != nil {
 		fmt.Fprintf(w, "%v\n\n", out.NoReturn)
 	}
+	if out.Workload != "" {
+		verdict += " (" + out.Workload + ")"
+	}
 	var idle []string
 	for _, strike := range result.Planned {
 		if len(strike.Victims) == 0 {
@@ -198,7 +201,7 @@ func (o *runOptions) print(w io.Writer, out runResult, result trial.Result) {
 	if o.plan.file != "" && result.Failure == nil && len(idle) > 0 {
 		fmt.Fprintf(w, "These faults had no effect:\n  %s\n", strings.Join(idle, "\n  "))
 	}
-	fmt.Fprintf(w, "%s: %s events, %s acknowledged operations and %d faults in %v of simulated time; digest %s\n",
-		strings.TrimSpace(verdict+" "+out.Workload), words.Grouped(out.Events), words.Grouped(uint64(out.OpsAcked)),
-		len(result.Planned)-len(idle), result.SimTime.Round(time.Millisecond), out.Digest)
+	fmt.Fprintf(w, "%s: %s events, %s and %s in %v of simulated time; digest %s\n",
+		verdict, words.Grouped(out.Events), plural(out.OpsAcked, "acknowledged operation"),
+		plural(len(result.Planned)-len(idle), "fault"), result.SimTime.Round(time.Millisecond), out.Digest)
 }

@@ -77,6 +77,7 @@ func (s *System) Generate(seed uint64, shape Shape) *plan.Plan {
 	if !g.hasFaults {
 		g.AddFaults(fault.Aim{})
 	}
+	p.Trim()
 	p.Sort()
 	return p
 }

@@ -114,7 +114,7 @@ func (r *Run) Play(do func(plan.Op)) {
 			}
 			do(ops[0])
 		}
-		if len(ops) > 0 && ops[0].At <= r.Plan.Duration {
+		if len(ops) > 0 {
 			r.After(start+ops[0].At-r.Now(), next)
 		}
 	}
