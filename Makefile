@@ -52,3 +52,32 @@ SCALE ?= 1
 .PHONY: soak
 soak: ## long runs of real processes; SOAK=Memory|Overload|Subscribers|Kills picks one, SCALE=0.1 shrinks it
 	go test ./cmd/seqnode -v -count=1 -timeout=2h -run 'Soak.*($(SOAK))' -soak=$(SCALE)
+
+.PHONY: vet-determinism
+vet-determinism: ## check that simulated code uses no real clock, I/O, goroutine or map order
+	go run ./cmd/seqsim vet
+
+WORKLOAD ?= register
+FAULTS ?= partition
+TIME_LIMIT ?= 60
+RATE ?= 10
+NEMESIS_INTERVAL ?= 10
+.PHONY: test-live test-all test-stress test-combined view report
+
+test-live: ## real processes under faults; takes WORKLOAD FAULTS TIME_LIMIT RATE NEMESIS_INTERVAL
+test-all: ## test-live for every workload, up to the first failure
+test-all: WORKLOAD = all
+test-stress: ## test-live at 200 operations a second for 10 minutes
+test-stress: RATE = 200
+test-stress: TIME_LIMIT = 600
+test-combined: ## test-live under every fault for 5 minutes
+test-combined: FAULTS = all
+test-combined: TIME_LIMIT = 300
+test-live test-all test-stress test-combined: build
+	bin/seqsim live --workload '$(WORKLOAD)' --faults '$(FAULTS)' --time-limit '$(TIME_LIMIT)' --rate '$(RATE)' --nemesis-interval '$(NEMESIS_INTERVAL)'
+
+view: ## serve the pages of the live runs in store/
+	go run ./cmd/seqsim report store --serve
+
+report: ## print the verdict of the latest live run
+	@cat store/latest/summary.txt

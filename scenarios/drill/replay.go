@@ -50,6 +50,6 @@ type wayward struct{ machine.StateMachine }
 func (w wayward) Apply(ctx *machine.Context, input []byte) {
 	w.StateMachine.Apply(ctx, input)
 	if ctx.Seq() == straysAt {
-		ctx.Emit(time.Now().AppendFormat(nil, time.StampNano))
+		ctx.Emit(time.Now().AppendFormat(nil, time.StampNano)) //sim:allow the drill shows that replay catches this
 	}
 }

@@ -80,9 +80,10 @@ func TestJepsenLogsOfEtcd(t *testing.T) {
 func TestKeyValueLogsWithOwnModel(t *testing.T) {
 	type call struct{ verb, key, value string }
 	model := Model[string, call]{
-		Key:   func(c call) string { return c.key },
-		Equal: func(a, b string) bool { return a == b },
-		Hash:  xxhash.Sum64String,
+		Key:      func(c call) string { return c.key },
+		Equal:    func(a, b string) bool { return a == b },
+		Hash:     xxhash.Sum64String,
+		ReadOnly: func(c call) bool { return c.verb == "get" },
 		Step: func(s string, c call, answered bool) (string, bool) {
 			switch c.verb {
 			case "put":

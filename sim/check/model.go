@@ -22,6 +22,9 @@ type Model[S, T any] struct {
 	// Hash, if not nil, is the same for equal states. It pays when many orders
 	// of the same operations leave different states.
 	Hash func(state S) uint64
+	// ReadOnly, if not nil, picks out answered operations that change no state in
+	// which they are legal. The search need not try them in every order.
+	ReadOnly func(op T) bool
 	// Key, if not nil, splits the history into parts that cannot affect each
 	// other. Each has a state of its own, and the check is far quicker.
 	Key func(op T) string
@@ -115,43 +118,4 @@ func describeState(state any) string {
 		return string(text[:longest]) + "…"
 	}
 	return string(text)
-}
-
-// Register checks that reads, writes and compare-and-swaps of independent keys
-// are linearizable.
-func Register(h History[RegisterOp]) Result {
-	return Linearizable(Model[register, RegisterOp]{
-		Step:     register.step,
-		Equal:    func(a, b register) bool { return a == b },
-		Key:      func(op RegisterOp) string { return op.Key },
-		anything: &register{open: true},
-	}, h)
-}
-
-type register struct {
-	value int64
-	open  bool // it may hold any value
-}
-
-func (r register) step(op RegisterOp, answered bool) (register, bool) {
-	switch {
-	case op.Kind == Write:
-		return register{value: op.Value}, true
-	case op.Kind == Read && !answered:
-		return r, true
-	case op.Kind == Read:
-		return register{value: op.Value}, r.open || r.value == op.Value
-	case answered && !op.Swapped:
-		return r, r.open || r.value != op.Expect
-	case r.open || r.value == op.Expect:
-		return register{value: op.Value}, true
-	}
-	return r, !answered
-}
-
-func (r register) String() string {
-	if r.open {
-		return "any value"
-	}
-	return fmt.Sprint("the value ", r.value)
 }

@@ -72,10 +72,23 @@ func TestWindowsAndPruningKeepTheVerdict(t *testing.T) {
 		if got := Register(h); got.Verdict != want {
 			t.Fatalf("seed %d: %s, want %s: %v", seed, got.Verdict, want, got.Err())
 		}
+		farsighted := Model[register, RegisterOp]{Step: observersOf(h).step, Equal: func(a, b register) bool { return a == b }}
+		if got := Linearizable(farsighted, h); got.Verdict != want {
+			t.Fatalf("seed %d, looking ahead: %s, want %s: %v", seed, got.Verdict, want, got.Err())
+		}
 		verdicts[want]++
 	}
 	if min(verdicts[Valid], verdicts[Invalid]) < 500 {
 		t.Errorf("too few of one verdict to compare: %v", verdicts)
+	}
+}
+
+func TestManyClientsOnOneKey(t *testing.T) {
+	for seed := range 10 {
+		h := registerHistory(random(seed), shape{ops: 200, clients: 64, keys: 1, unknown: 0.05}, 0)
+		if err := Register(h).Err(); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		}
 	}
 }
 
@@ -108,7 +121,7 @@ type word struct {
 }
 
 func wordModel() Model[string, word] {
-	return Model[string, word]{Step: func(s string, w word, answered bool) (string, bool) {
+	return Model[string, word]{ReadOnly: func(w word) bool { return w.Read }, Step: func(s string, w word, answered bool) (string, bool) {
 		if w.Read {
 			return s, !answered || s == w.Text
 		}

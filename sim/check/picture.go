@@ -55,7 +55,7 @@ func picture[S, T any](out io.Writer, windows []window[S, T]) error {
 	}
 	_, info := porcupine.CheckOperationsVerbose(model, nil, 0)
 	for _, s := range searches {
-		s.budget = math.MaxInt // drawing replays the orders that were found
+		s.budget, s.replaying = math.MaxInt, true
 	}
 	return porcupine.Visualize(model, info, out)
 }

@@ -29,6 +29,9 @@ type prefix[S any] struct {
 	required int        // how many required operations it has
 	spare    bool       // op is only worth having if the next one needs it
 	complete bool
+	// settled says that a read-only operation could come next. If no legal order
+	// goes on with that one, none goes on with another.
+	settled bool
 }
 
 // A search is one run of Porcupine. That is on a goroutine of its own, but
@@ -42,6 +45,8 @@ type search[S, T any] struct {
 	longest  *prefix[S]
 	found    *prefix[S]
 	panicked any
+	// replaying is set while a picture goes over the orders that were found.
+	replaying bool
 }
 
 // A move is Porcupine's input: an operation, or the end of the window.
@@ -116,7 +121,7 @@ func (s *search[S, T]) extend(from *prefix[S], m *move[S, T]) *prefix[S] {
 	case m.op == none:
 		s.found = from
 		return &prefix[S]{state: from.state, op: none, complete: true}
-	case s.exhausted():
+	case s.exhausted() || from.settled && !s.replaying:
 		return nil
 	}
 	defer s.contain()
@@ -125,6 +130,7 @@ func (s *search[S, T]) extend(from *prefix[S], m *move[S, T]) *prefix[S] {
 	if !legal || m.spare && s.part.model.Equal(state, from.state) || from.spare && s.needless(from, m, state) {
 		return nil
 	}
+	from.settled = !m.spare && s.readOnly(from.state, m.op)
 	next := &prefix[S]{state: state, hash: s.part.model.Hash(state), before: from, op: m.op, required: from.required, spare: m.spare}
 	if m.required {
 		next.required++
@@ -138,6 +144,11 @@ func (s *search[S, T]) extend(from *prefix[S], m *move[S, T]) *prefix[S] {
 func (s *search[S, T]) apply(state S, index int) (S, bool) {
 	op := &s.part.history[index]
 	return s.part.model.Step(state, op.Data, op.Outcome == OK)
+}
+
+func (s *search[S, T]) readOnly(state S, index int) bool {
+	m := s.part.model
+	return m.ReadOnly != nil && m.ReadOnly(s.part.history[index].Data) && (m.anything == nil || !m.Equal(state, *m.anything))
 }
 
 // needless reports whether the spare operation that ends from could be left

@@ -169,7 +169,7 @@ func (f *File) deviceSectors(survived survival) map[int64][]byte {
 			c.revert(device[sector], start)
 		}
 	}
-	for sector, old := range f.dropped { //sim:allow each sector is handled alone
+	for sector, old := range f.dropped {
 		if !written[sector] {
 			device[sector] = old
 		}
