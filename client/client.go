@@ -1,5 +1,6 @@
 // Package client is the Go SDK: it submits inputs exactly once, queries, reads
-// the journal and administers a cluster, through nodes or gateways.
+// the journal, subscribes, checks proofs and administers a cluster,
+// through nodes or gateways.
 //
 // A Client is safe for any number of goroutines, and batches their requests. It
 // finds the leader, and rides out failovers by itself. A call ends at its
@@ -71,6 +72,9 @@ type Options struct {
 	TLS *TLS
 	// Signer, if set, signs every input that is not signed already.
 	Signer Signer
+	// Outputs and Signers list the output gateways and the signers, as New takes
+	// addresses. The default for each is the addresses given to New.
+	Outputs, Signers string
 	// Timeout bounds the calls whose context has no deadline, and each request of
 	// SubmitAsync.
 	Timeout time.Duration
@@ -94,6 +98,8 @@ type Client struct {
 	config  transport.Config
 	timeout time.Duration
 	signer  Signer
+	// outputs and signers are config, with the seeds of those gateways.
+	outputs, signers transport.Config
 
 	info       atomic.Pointer[Info]
 	lastNumber atomic.Uint64 // of a signed input
@@ -128,6 +134,13 @@ func New(addrs string, o Options) (*Client, error) {
 	c := &Client{timeout: cmp.Or(o.Timeout, DefaultTimeout), signer: o.Signer, config: transport.Config{
 		Seeds: seeds, Cluster: o.Cluster, App: o.App, Client: o.Name, Limits: transport.Limits{}.WithDefaults()}}
 	c.handOver = c.takeBatch
+	c.outputs, c.signers = c.config, c.config
+	if c.outputs.Seeds, err = parseAddrs(cmp.Or(o.Outputs, addrs)); err != nil {
+		return nil, err
+	}
+	if c.signers.Seeds, err = parseAddrs(cmp.Or(o.Signers, addrs)); err != nil {
+		return nil, err
+	}
 
 	var host realnet.HostConfig
 	if t := o.TLS; t != nil {

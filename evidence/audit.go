@@ -14,9 +14,9 @@ type Audit struct {
 	Verifier Verifier
 	// Checkpoints are to be checked against the journal, in any order.
 	Checkpoints []Checkpoint
-	// Start, for a trimmed journal, is the proof of its oldest record. It vouches
-	// for the hashes of the records that are gone.
-	Start *Proof
+	// Start, if set, is asked for the proof of a trimmed journal's oldest record.
+	// That vouches for the hashes of the records that are gone.
+	Start func(seq uint64) (*Proof, error)
 	// Clients, if set, demands of every input a valid signature, with a request
 	// number that the client has not used before.
 	Clients *Registry
@@ -43,92 +43,110 @@ type opened struct {
 	checkpoint Checkpoint
 }
 
+// An auditor is an Audit under way.
+type auditor struct {
+	Audit
+	report Report
+	due    []opened // by size
+	start  *Proof
+	tree   Tree
+	record record.Record
+	used   usedNumbers
+}
+
 // Run reads the journal to its end, or to the first thing that is wrong. If a
 // checkpoint contradicts it, the error is a *Fraud.
 func (a Audit) Run(journal Journal) (Report, error) {
-	tree, due, err := a.begin()
-	report := Report{First: tree.Size() + 1}
-	if err != nil {
-		return report, err
-	}
-	settle := func() error {
-		for ; len(due) > 0 && due[0].Size == tree.Size(); due = due[1:] {
-			if root := tree.Root(); root != due[0].Root {
-				return &Fraud{Summary: rootsDiffer(due[0].Statement, root), Checkpoint: due[0].checkpoint, Start: a.Start}
-			}
-			report.Covered = tree.Size()
-			report.Checkpoints++
-		}
-		return nil
-	}
-	if err := settle(); err != nil {
-		return report, err
-	}
-	var r record.Record
-	used := usedNumbers{}
-	for raw, err := range journal {
-		if err != nil {
-			return report, err
-		}
-		if err := checkSeq(raw, tree.Size()+1); err != nil {
-			return report, err
-		}
-		if err = r.Decode(raw); err == nil {
-			err = a.checkInput(&r, used, &report)
-		}
-		if err != nil {
-			return report, fmt.Errorf("seq %d: %w", tree.Size()+1, err)
-		}
-		tree.Append(LeafHash(raw), nil)
-		report.Records++
-		if err := settle(); err != nil {
-			return report, err
-		}
-	}
-	if len(due) > 0 {
-		return report, errShort(tree.Size(), due[len(due)-1].Size)
-	}
-	return report, nil
-}
-
-// begin returns the tree before the first record, and the checkpoints by size.
-func (a Audit) begin() (tree Tree, due []opened, err error) {
-	if a.Start != nil {
-		s, err := a.Start.Verify(a.Verifier)
-		if err != nil {
-			return tree, nil, err
-		}
-		tree = a.Start.treeBefore(s.Size)
-	}
+	au := &auditor{Audit: a, report: Report{First: 1}, used: usedNumbers{}}
 	for _, c := range a.Checkpoints {
 		s, err := a.Verifier.Open(c)
 		if err != nil {
-			return tree, nil, err
+			return au.report, err
 		}
-		if s.Size < tree.Size() {
-			return tree, nil, fmt.Errorf("a checkpoint of %d records ends before the journal starts, at seq %d", s.Size, tree.Size()+1)
-		}
-		due = append(due, opened{s, c})
+		au.due = append(au.due, opened{s, c})
 	}
-	slices.SortStableFunc(due, func(x, y opened) int { return cmp.Compare(x.Size, y.Size) })
-	return tree, due, nil
+	slices.SortStableFunc(au.due, func(x, y opened) int { return cmp.Compare(x.Size, y.Size) })
+	for raw, err := range journal {
+		if err == nil {
+			err = au.take(raw)
+		}
+		if err != nil {
+			return au.report, err
+		}
+	}
+	err := au.settle()
+	if err == nil && len(au.due) > 0 {
+		err = errShort(au.tree.Size(), au.due[len(au.due)-1].Size)
+	}
+	return au.report, err
 }
 
-func (a Audit) checkInput(r *record.Record, used usedNumbers, report *Report) error {
-	if len(r.Signature) > 0 {
-		report.Signed++
+func (au *auditor) take(raw []byte) error {
+	if seq := seqOf(raw); au.report.Records == 0 && seq > 1 && au.Start != nil {
+		if err := au.skipTo(seq); err != nil {
+			return err
+		}
 	}
-	if a.Clients == nil || r.Kind != record.KindInput {
+	seq := au.tree.Size() + 1
+	if err := cmp.Or(checkSeq(raw, seq), au.settle()); err != nil {
+		return err
+	}
+	if err := au.checkInput(raw); err != nil {
+		return fmt.Errorf("seq %d: %w", seq, err)
+	}
+	au.tree.Append(LeafHash(raw), nil)
+	au.report.Records++
+	return au.settle()
+}
+
+func (au *auditor) skipTo(seq uint64) (err error) {
+	if au.start, err = au.Start(seq); err != nil {
+		return err
+	}
+	s, err := au.start.Verify(au.Verifier)
+	switch {
+	case err != nil:
+		return err
+	case au.start.Seq != seq:
+		return fmt.Errorf("the journal starts at seq %d, and the proof of its start is of seq %d", seq, au.start.Seq)
+	case len(au.due) > 0 && au.due[0].Size < seq-1:
+		return fmt.Errorf("a checkpoint of %d records ends before the journal starts, at seq %d", au.due[0].Size, seq)
+	}
+	au.tree, au.report.First = au.start.treeBefore(s.Size), seq
+	return nil
+}
+
+// settle checks the checkpoints that end here.
+func (au *auditor) settle() error {
+	for ; len(au.due) > 0 && au.due[0].Size == au.tree.Size(); au.due = au.due[1:] {
+		if c, root := au.due[0], au.tree.Root(); root != c.Root {
+			return &Fraud{Summary: rootsDiffer(c.Statement, root), Checkpoint: c.checkpoint, Start: au.start}
+		}
+		au.report.Covered = au.tree.Size()
+		au.report.Checkpoints++
+	}
+	return nil
+}
+
+func (au *auditor) checkInput(raw []byte) error {
+	r := &au.record
+	if err := r.Decode(raw); err != nil {
+		return err
+	}
+	if len(r.Signature) > 0 {
+		au.report.Signed++
+	}
+	if au.Clients == nil || r.Kind != record.KindInput {
 		return nil
 	}
-	cluster, err := a.Clients.VerifyRecord(r, append([]string{a.Verifier.Cluster}, a.FormerClusters...))
+	cluster, err := au.Clients.VerifyRecord(r, append([]string{au.Verifier.Cluster}, au.FormerClusters...))
 	if err != nil {
 		return err
 	}
-	if !used.add(sender{cluster, r.Client}, r.Number) {
+	if !au.used.add(sender{cluster, r.Client}, r.Number) {
 		return fmt.Errorf("request %d of client %q is in the journal twice", r.Number, r.Client)
 	}
-	report.Verified++
+	au.report.Verified++
 	return nil
 }
 

@@ -22,5 +22,5 @@ func ExampleRebuild() {
 	}
 	// Output:
 	// <nil>
-	// the proven record holds another input: seq 3 has the 5 bytes "pay 3", not the 7 bytes "pay 300"
+	// the record is not the retained one: seq 3 has the 5 bytes "pay 3", not the 7 bytes "pay 300"
 }

@@ -75,6 +75,8 @@ func (h history) proof(seq uint64) *evidence.Proof {
 	return must(evidence.Rebuild(verifier(), h.head(), seq, h.journal))
 }
 
+func (h history) start(seq uint64) (*evidence.Proof, error) { return h.proof(seq), nil }
+
 func (h history) consistency(old uint64) *evidence.Consistency {
 	nodes := h.nodes()
 	return &evidence.Consistency{Size: old, Root: nodes.Root(old), Hashes: nodes.Consistency(old, uint64(len(h))), Checkpoint: h.head()}

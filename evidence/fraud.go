@@ -45,7 +45,11 @@ func (f *Fraud) Verify(v Verifier, journal Journal) (string, error) {
 	case f.Proof != nil:
 		err = f.Proof.AgreesWith(v, journal)
 	default:
-		_, err = Audit{Verifier: v, Checkpoints: []Checkpoint{f.Checkpoint}, Start: f.Start}.Run(journal)
+		audit := Audit{Verifier: v, Checkpoints: []Checkpoint{f.Checkpoint}}
+		if f.Start != nil {
+			audit.Start = func(uint64) (*Proof, error) { return f.Start, nil }
+		}
+		_, err = audit.Run(journal)
 	}
 	if found, ok := errors.AsType[*Fraud](err); ok {
 		return found.Summary, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -16,7 +17,7 @@ var (
 	// ErrNoRecord says that a proof holds only the hash of its record.
 	ErrNoRecord = errors.New("the proof does not include the record")
 	// ErrOtherInput says that a sound proof is about something else.
-	ErrOtherInput = errors.New("the proven record holds another input")
+	ErrOtherInput = errors.New("the record is not the retained one")
 )
 
 // Proof shows that a signed tree has a certain record at Seq.
@@ -57,6 +58,8 @@ type Retained struct {
 	Seq    uint64
 	Client string // empty for anyone
 	Input  []byte
+	// Replies, unless nil, are those of the receipt, which the record must hold too.
+	Replies [][]byte
 }
 
 // Match returns an ErrOtherInput unless raw is the record of this input.
@@ -75,6 +78,8 @@ func (want Retained) Match(raw []byte) error {
 	case !bytes.Equal(r.Input, want.Input):
 		return fmt.Errorf("%w: seq %d has the %d bytes %.60q, not the %d bytes %.60q",
 			ErrOtherInput, r.Seq, len(r.Input), r.Input, len(want.Input), want.Input)
+	case want.Replies != nil && !slices.EqualFunc(r.Replies(), want.Replies, bytes.Equal):
+		return fmt.Errorf("%w: seq %d has the replies %.60q, not %.60q", ErrOtherInput, r.Seq, r.Replies(), want.Replies)
 	}
 	return nil
 }

@@ -68,7 +68,7 @@ func TestFraudProofs(t *testing.T) {
 		"two proofs":      {found: evidence.Agree(v, honest.proof(7), forked.proof(7))},
 		"proof":           {found: forked.proof(7).AgreesWith(v, honest[3:].journal), journal: honest[6:]},
 		"checkpoint":      {found: audit(evidence.Audit{Verifier: v, Checkpoints: []evidence.Checkpoint{forked[:9].head()}}, honest), journal: honest},
-		"trimmed journal": {found: audit(evidence.Audit{Verifier: v, Checkpoints: []evidence.Checkpoint{forked[:9].head()}, Start: forked.proof(4)}, honest[3:]), journal: honest[3:]},
+		"trimmed journal": {found: audit(evidence.Audit{Verifier: v, Checkpoints: []evidence.Checkpoint{forked[:9].head()}, Start: forked.start}, honest[3:]), journal: honest[3:]},
 	} {
 		found, ok := errors.AsType[*evidence.Fraud](c.found)
 		if !ok {
@@ -122,7 +122,7 @@ func TestAuditOfATrimmedJournal(t *testing.T) {
 	h := history{}.grown(21, "input")
 	for first := 1; first <= len(h); first++ {
 		for _, size := range []int{first, len(h)} {
-			a := evidence.Audit{Verifier: verifier(), Checkpoints: []evidence.Checkpoint{h.head(), h[:first].head()}, Start: h[:size].proof(uint64(first))}
+			a := evidence.Audit{Verifier: verifier(), Checkpoints: []evidence.Checkpoint{h.head(), h[:first].head()}, Start: h[:size].start}
 			want := evidence.Report{First: uint64(first), Records: uint64(22 - first), Covered: 21, Checkpoints: 2}
 			if got, err := a.Run(h[first-1:].journal); got != want || err != nil {
 				t.Fatalf("from seq %d, proven under %d: got %+v and %v", first, size, got, err)
@@ -174,4 +174,25 @@ func FuzzFraud(f *testing.F) {
 			t.Errorf("an honest signer is found guilty: %s", summary)
 		}
 	})
+}
+
+func TestReconcile(t *testing.T) {
+	h := history{}.grown(4, "input").with(record.Record{Client: "bob", Input: []byte("input 5")}).
+		with(record.Record{Client: "alice", Outputs: []record.Output{{Reply: true, Data: []byte("yes")}, {Data: []byte("aside")}}})
+	got := must(evidence.Reconcile("alice", []evidence.Retained{
+		{Seq: 7},
+		{Seq: 6, Replies: [][]byte{[]byte("yes")}},
+		{Seq: 6, Replies: [][]byte{[]byte("no")}},
+		{Seq: 5, Input: []byte("input 5")},
+		{Seq: 3, Input: []byte("input 33")},
+		{Seq: 2, Input: []byte("input 2")},
+		{Seq: 1, Input: []byte("input 1")},
+	}, h[1:].journal))
+	words := []string{"goes on at seq 2", `"input 33"`, `from client "bob"`, `not ["no"]`, "no record at this seq"}
+	if got.Matched != 2 || len(got.Unclaimed) != 1 || got.Unclaimed[0] != 4 || len(got.Broken) != len(words) {
+		t.Fatalf("got %+v", got)
+	}
+	for i, broken := range got.Broken {
+		wantError(t, "receipt", broken.Err, words[i])
+	}
 }

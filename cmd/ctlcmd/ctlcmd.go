@@ -65,6 +65,7 @@ success, 1 for a failed operation and 2 for bad usage.`,
 	root.AddCommand(s.submitCommand(), s.queryCommand(), s.tailCommand(), s.statusCommand(), s.benchCommand(),
 		s.memberCommand(), s.leaderCommand(), s.trimCommand())
 	root.AddCommand(s.backupCommand(), dircmd.Restore(root.Name(), apps))
+	root.AddCommand(s.verifyCommand(), s.keygenCommand())
 	return root
 }
 

@@ -328,9 +328,7 @@ func TestTheAlarm(t *testing.T) {
 		a.Do(func(e env.Env) {
 			w := proofs.NewWatch(e, a.client, bound, func(v proofs.Verdict) { verdicts = append(verdicts, v) })
 			for _, in := range inputs {
-				if err := w.Add(in); err != nil {
-					t.Fatal(err)
-				}
+				w.Add(in)
 			}
 		})
 		s.Await("the verdicts", func() bool { return len(verdicts) == len(inputs) })

@@ -1,5 +1,6 @@
 // Package localcluster runs real nodes inside one process, on loopback, for the
-// tests and examples of their clients. It imports core/node and realnet.
+// tests and examples of their clients. It imports core/node, the gateways and
+// realnet.
 package localcluster
 
 import (

@@ -21,8 +21,9 @@ var (
 )
 
 const (
-	maxProving = 32
-	maxWaiting = 1 << 16
+	maxProving      = 32
+	maxWaiting      = 1 << 16
+	maxWaitingBytes = 128 << 20
 	// retries is how often a signer that denies having a record is asked within the bound.
 	retries = 10
 )
@@ -43,6 +44,7 @@ type Watch struct {
 	bound   time.Duration
 	report  func(Verdict)
 	waiting []*watched
+	bytes   int // of waiting
 	proving []*watched
 }
 
@@ -58,14 +60,16 @@ func NewWatch(e env.Env, c *Client, bound time.Duration, report func(Verdict)) *
 	return &Watch{env: e, client: c, bound: bound, report: report}
 }
 
-// Add starts the clock for an input that was acknowledged. Its error is ErrBacklog.
-func (w *Watch) Add(input evidence.Retained) error {
-	if len(w.waiting) >= maxWaiting {
-		return ErrBacklog
+// Add starts the clock for an input that was acknowledged. Past a bound on
+// those that wait, it reports ErrBacklog at once.
+func (w *Watch) Add(input evidence.Retained) {
+	if len(w.waiting) >= maxWaiting || w.bytes >= maxWaitingBytes {
+		w.report(Verdict{Retained: input, Err: ErrBacklog})
+		return
 	}
+	w.bytes += len(input.Input)
 	w.waiting = append(w.waiting, &watched{Retained: input, deadline: w.env.Now() + w.bound})
 	w.dispatch()
-	return nil
 }
 
 // Close drops the inputs that have no verdict yet.
@@ -73,14 +77,14 @@ func (w *Watch) Close() {
 	for _, in := range w.proving {
 		in.cancel()
 	}
-	w.waiting, w.proving = nil, nil
+	w.waiting, w.bytes, w.proving = nil, 0, nil
 }
 
 func (w *Watch) dispatch() {
 	for len(w.waiting) > 0 && len(w.proving) < maxProving {
 		in := w.waiting[0]
 		w.waiting[0], w.waiting = nil, w.waiting[1:]
-		w.proving = append(w.proving, in)
+		w.proving, w.bytes = append(w.proving, in), w.bytes-len(in.Input)
 		w.prove(in)
 	}
 }

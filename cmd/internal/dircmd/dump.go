@@ -2,6 +2,9 @@ package dircmd
 
 import (
 	"bufio"
+	"context"
+	"io"
+	"iter"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +14,27 @@ import (
 	"github.com/sequencer/sequencer/datadir"
 	"github.com/sequencer/sequencer/realnet"
 )
+
+// Journal yields the raw records in a data directory or a backup.
+func Journal(ctx context.Context, dir string) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		stopped := false
+		each := func(frames record.Frames) error {
+			for f := range frames.All() {
+				if stopped = !yield(f.Raw(), nil); stopped {
+					return io.EOF
+				}
+			}
+			return nil
+		}
+		_, err := Job(func(e env.Env, done func(datadir.Summary, error)) {
+			datadir.Scan(e, realnet.SourceDir, 0, 0, each, done)
+		}).between(ctx, dir, "")
+		if err != nil && !stopped {
+			yield(nil, err)
+		}
+	}
+}
 
 // Dump returns the dump command.
 func Dump() *cobra.Command {
