@@ -135,6 +135,7 @@ func (r *Replica) applyMemberChange(e *pb.Entry) {
 	next.Index = e.GetIndex()
 	r.members, r.changing, r.changed = next, false, true
 	r.raft.ApplyConfChange(&change)
+	r.askAgain()
 	r.mesh.HangUp(next)
 	// After a restart, this node must not fall back on voters that have since left.
 	r.write(nil)

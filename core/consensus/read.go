@@ -30,6 +30,15 @@ func (r *Replica) Read(serve func()) {
 
 func (r *Replica) dropReads() { r.unasked, r.rounds = nil, nil }
 
+// askAgain starts the waiting reads over, for a change of members: raft confirms a
+// round only on a response, and a leader that is left alone gets none.
+func (r *Replica) askAgain() {
+	for _, round := range r.rounds {
+		r.unasked = append(r.unasked, round.reads...)
+	}
+	r.rounds = nil
+}
+
 func (r *Replica) confirmReads(states []raft.ReadState) {
 	for _, state := range states {
 		id := binary.LittleEndian.Uint64(state.RequestCtx)

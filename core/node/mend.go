@@ -56,8 +56,7 @@ func (n *Node) mend() {
 	if n.mending || n.replica == nil {
 		return
 	}
-	oldestKept := max(n.journal.First(), n.state.trimBefore)
-	n.rotten = slices.DeleteFunc(n.rotten, func(seq uint64) bool { return seq < oldestKept })
+	n.rotten = slices.DeleteFunc(n.rotten, func(seq uint64) bool { return seq < n.journal.First() })
 	behind := n.journal.Last().Seq < max(n.state.position.Seq, n.installGoal())
 	if !behind && len(n.rotten) == 0 {
 		n.dropSupplier()
