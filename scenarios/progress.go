@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/scenarios/workload"
 	"github.com/sequencer/sequencer/sim"
 	"github.com/sequencer/sequencer/transport/wire"
@@ -131,16 +132,16 @@ func (r *recovery) breakRest(f fate) {
 	}
 }
 
-// demandCalm fails if the broken nodes keep unseating the core's leaders. One or
-// two changes are fair: a node may have reached a higher term before it was broken,
-// and an operator's request may still be on its way.
+// demandCalm fails if the broken nodes keep unseating the core's leaders. Two
+// changes are fair, since a node may have reached a higher term before it was broken.
+// So are those that an operator asked for.
 func (r *recovery) demandCalm() {
 	const timeouts, fair = 8, 2
 	depositions := func() (n int) {
 		for _, m := range r.core {
 			n += m.depositions
 		}
-		return n
+		return n - int(r.Reached(env.Sometimes("consensus.hand-over")))
 	}
 	size, before := len(r.core), depositions()
 	_ = r.RunFor(timeouts * r.limits.ElectionTimeout) // a failure stays in the world

@@ -205,11 +205,13 @@ type Generator struct {
 	traffic, chores []part
 	n               int
 	switches        uint64
+	keys            [3]struct{ key, left int }
+	lastKey         int
 }
 
 // Generator returns a Generator that draws from r.
 func (w Workload) Generator(r *rand.Rand, s Shape) *Generator {
-	return &Generator{rand: r, shape: s, traffic: w.traffic(), chores: w.chores(), n: s.First, switches: r.Uint64()}
+	return &Generator{rand: r, shape: s, traffic: w.traffic(), chores: w.chores(), n: s.First, lastKey: s.First, switches: r.Uint64()}
 }
 
 // Next draws an operation, and leaves its time and client to the caller.
@@ -240,9 +242,16 @@ func (g *Generator) reads(intent Intent, oneIn int) bool {
 // on reports whether the i-th kind of chore is switched on.
 func (g *Generator) on(i int) bool { return g.switches>>i&1 == 1 }
 
-// key draws one of a few keys, which make way for new ones as time goes on, so
-// that operations contend but no key's history grows long.
+// key draws one of a few keys, each of which makes way for a new one after a while.
+// So operations contend, but an outage cannot pile up more of them on one key than
+// a search for their order can take.
 func (g *Generator) key() int {
-	const active, opsPerKey = 4, 10
-	return g.n/opsPerKey + g.rand.IntN(active)
+	const opsPerKey = 10
+	k := &g.keys[g.rand.IntN(len(g.keys))]
+	if k.left == 0 {
+		g.lastKey++
+		k.key, k.left = g.lastKey, opsPerKey
+	}
+	k.left--
+	return k.key
 }
