@@ -3,7 +3,6 @@ package evidence_test
 import (
 	"bytes"
 	"crypto/sha256"
-	"flag"
 	"testing"
 
 	"github.com/transparency-dev/merkle/proof"
@@ -11,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sequencer/sequencer/evidence"
+	"github.com/sequencer/sequencer/internal/seeded"
 )
 
 // modelRoot is the definition in RFC 6962, section 2.1.
@@ -37,10 +37,7 @@ func plain(hashes []evidence.Hash) (out [][]byte) {
 }
 
 func TestTreeAgainstModel(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		_ = seed.Value.Set("1")
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		var tree evidence.Tree
 		var leaves [][]byte
 		t.Repeat(map[string]func(*rapid.T){

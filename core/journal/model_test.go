@@ -11,6 +11,7 @@ import (
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/record"
 	"github.com/sequencer/sequencer/internal/disktest"
+	"github.com/sequencer/sequencer/internal/seeded"
 	"github.com/sequencer/sequencer/sim"
 )
 
@@ -221,7 +222,7 @@ func (w *twin) follow(f *follower) {
 
 func TestModel(t *testing.T) {
 	h := newHistory(2000)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		w := newTwin(disktest.New(t, rapid.Uint64().Draw(t, "seed")), h, Options{
 			SegmentBytes:  rapid.IntRange(1, 6000).Draw(t, "segment"),
 			CacheBytes:    rapid.IntRange(1, 3000).Draw(t, "cache"),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sequencer/sequencer/core/record"
 	"github.com/sequencer/sequencer/core/session"
+	"github.com/sequencer/sequencer/internal/seeded"
 	"github.com/sequencer/sequencer/transport/wire"
 )
 
@@ -99,7 +100,7 @@ func drawRequest(t *rapid.T, nextSeq uint64) wire.Request {
 }
 
 func TestTableAgainstAModel(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		table, sink := session.New(), new(journal)
 		m := &model{sessions: map[wire.SessionID]*modelSession{}, keys: map[[2]string]modelKey{}}
 		table.Advance(0, limits)

@@ -16,6 +16,7 @@ import (
 	"github.com/sequencer/sequencer/internal/diskio"
 	"github.com/sequencer/sequencer/internal/disktest"
 	"github.com/sequencer/sequencer/internal/format"
+	"github.com/sequencer/sequencer/internal/seeded"
 	"github.com/sequencer/sequencer/sim"
 )
 
@@ -32,7 +33,7 @@ func encode(index uint64, sessions, machine []byte) Image {
 }
 
 func TestRoundTripHoweverItIsCut(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		some := func(name string) []byte {
 			return bytes.Repeat([]byte(name), rapid.IntRange(0, 500).Draw(t, name))
 		}

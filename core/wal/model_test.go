@@ -12,6 +12,7 @@ import (
 
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/internal/disktest"
+	"github.com/sequencer/sequencer/internal/seeded"
 )
 
 // twin does everything to a log and to its model, which is a list of the
@@ -166,7 +167,7 @@ func TestCrashAfterEveryMutation(t *testing.T) {
 }
 
 func TestModel(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		m := disktest.New(t, rapid.Uint64().Draw(t, "seed"))
 		w := newTwin(m, rapid.IntRange(1024, 8192).Draw(t, "segment"))
 		small := func(t *rapid.T, name string) int { return rapid.IntRange(0, 6).Draw(t, name) }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sequencer/sequencer/core/machine"
 	"github.com/sequencer/sequencer/core/record"
+	"github.com/sequencer/sequencer/internal/seeded"
 )
 
 // model is the store as a map that is copied for every transaction.
@@ -129,7 +130,7 @@ func must[T any](v T, err error) T {
 }
 
 func TestAgainstModel(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		r, m, now := machine.NewRunner(newStore()), model{}, record.Time(1)
 		write, saved := r.Snapshot(), m
 		same := func(got, want any) {
