@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -33,10 +34,11 @@ func (e usageError) Unwrap() error { return e.error }
 func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // Main runs root on the process's arguments and exits. SIGINT and SIGTERM cancel
-// the command's context, and a second signal ends the process at once.
+// the command's context, and a later signal ends the process at once.
 func Main(root *cobra.Command) {
 	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, restore)
+	// Not at once: timeout(1) and some supervisors deliver one request to stop twice.
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, restore) })
 	os.Exit(Run(ctx, root, os.Args[1:]))
 }
 
