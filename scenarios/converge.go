@@ -71,16 +71,21 @@ func (c *cluster) leaderIsBehind() bool {
 	return false
 }
 
-// audit makes the workload's last reads, and reads back every member's journal,
-// which the tap on the network compares with the true one.
+// audit makes the workload's last reads, and compares every member's journal with
+// the true one. A node that may hold rot is asked for its journal, since it repairs
+// what it finds by reading; the tap on the network sees what it serves.
 func (c *cluster) audit() {
 	finished, end := false, c.journal.Last()
 	unread := map[env.Addr]bool{}
 	c.auditor.Process.Do(func(e env.Env) {
 		c.auditor.Finish(func() { finished = true })
-		for _, m := range c.roles.Members().Members {
-			unread[m.Addr] = true
-			c.readJournal(e, m.Addr, end, func() { delete(unread, m.Addr) })
+		for _, listed := range c.roles.Members().Members {
+			if m := c.nodes[listed.ID-1]; m.rotten || c.rand.IntN(16) == 0 {
+				unread[m.Addr()] = true
+				c.readJournal(e, m.Addr(), end, func() { delete(unread, m.Addr()) })
+			} else {
+				m.auditFiles()
+			}
 		}
 	})
 	c.await(invariantAnswered, clientPatience, func() string {

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/sequencer/sequencer/core/node"
-	"github.com/sequencer/sequencer/scenarios/invariant"
 	"github.com/sequencer/sequencer/sim/fault"
 	"github.com/sequencer/sequencer/transport/wire"
 )
@@ -25,15 +24,8 @@ type harm struct {
 	leaving bool
 }
 
-func (m *member) damage() invariant.Damage {
-	switch {
-	case !m.damaged:
-		return invariant.Intact
-	case m.damagedAtBoot < m.Boots():
-		return invariant.BeforeStart
-	}
-	return invariant.SinceStart
-}
+// logSpoilt reports whether the node's WAL may have been damaged since it read it.
+func (m *member) logSpoilt() bool { return m.damaged && m.damagedAtBoot == m.Boots() }
 
 // veto keeps damage to synced data within what the cluster claims to survive.
 func (c *cluster) veto(f fault.Fault, process, path string) bool {

@@ -119,7 +119,13 @@ func (m *member) noteRecovery() {
 	if incarnation != m.incarnation {
 		m.incarnation, m.bornAtBoot = incarnation, m.Boots()
 	}
-	m.promises.Recovered(incarnation, m.damage())
+	m.promises.Recovered(incarnation, m.damaged)
+	if m.logSpoilt() {
+		return
+	}
+	if m.damaged || m.LastExit().Cause == sim.Stopped || m.cluster.restarts.due() {
+		m.promises.Kept()
+	}
 }
 
 // durableFiles lists what a power loss would leave of a directory.
@@ -157,6 +163,24 @@ func (m *member) diskOp(op sim.DiskOp) {
 	if have := m.durableSeq(); have < need && !m.cluster.journal.MayLack(need) {
 		m.cluster.Fail(invariantSnapshotBacked, "%s put a snapshot at seq %d in place while a power loss would end its journal at seq %d", m.Name(), need, have)
 	}
+}
+
+// auditFiles compares the journal's files with the true journal. They may lack its
+// newest records, and still have some that were trimmed.
+func (m *member) auditFiles() {
+	var frames record.Frames
+	for _, name := range m.Disk().Files() {
+		if strings.HasPrefix(name, node.JournalDir+"/") {
+			file, _ := m.Disk().ReadFile(name) // it has just been listed
+			frames = append(frames, journal.SegmentFrames(file)...)
+		}
+	}
+	first := m.node.Status().FirstSeq
+	_, kept, _ := frames.Cut(first - 1)
+	if len(kept) > 0 && record.Frame(kept).Seq() != first {
+		m.cluster.Fail(invariant.JournalsDense, "the journal of %s starts at seq %d, and its files at seq %d", m.Name(), first, record.Frame(kept).Seq())
+	}
+	m.cluster.journal.Served("the disk of "+m.Name(), kept)
 }
 
 func (m *member) durableSeq() (last uint64) {

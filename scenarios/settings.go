@@ -36,14 +36,14 @@ func knobs() []trial.Knob {
 		knob("session-ttl-ms", 600_000, 2000, 5000, 600_000, 600_000),
 		knob("key-ttl-ms", 900_000, 500, 2000, 8000, 900_000),
 		knob("small-tables", 0, 0, 0, 1), // of sessions and keys, if those expire soon
-		knob("batch-bytes", 1<<20, 128, 512, 2048, 1<<20),
+		knob("batch-bytes", 1<<20, 200, 1024, 4096, 1<<20, 1<<20),
 		knob("window-bytes", 8<<20, 256, 2048, 8<<20, 8<<20),
 		knob("pending-bytes", 32<<20, 512, 4096, 32<<20, 32<<20, 32<<20),
-		knob("snapshot-bytes", 32<<20, 512, 2048, 2048, 4096, 8192, 32<<20),
-		knob("wal-segment", 32<<10, 2<<10, 8<<10, 8<<10, 32<<10),
-		knob("journal-segment", 1<<20, 512, 4096, 4096, 16384, 1<<20),
+		knob("snapshot-bytes", 32<<20, 1024, 4096, 4096, 8192, 8192, 32<<20),
+		knob("wal-segment", 16<<10, 2<<10, 8<<10, 8<<10, 16<<10),
+		knob("journal-segment", 1<<20, 512, 4096, 4096, 16384, 16384, 1<<20),
 		knob("journal-cache", 8<<20, 1, 1024, 8<<20),
-		knob("scrub-ms", 10_000, 1000, 10_000, 10_000),
+		knob("scrub-ms", 10_000, 1000, 10_000, 10_000, 10_000, 10_000),
 
 		knob("signed", 0, 0, 0, 0, 0, 1),
 		knob("first-route", 0, 0, 1, 2, 3), // of client 1; the others take the next
@@ -51,7 +51,7 @@ func knobs() []trial.Knob {
 		knob("tight-clients", 0, 0, 0, 1),
 		knob("tight-gateways", 0, 0, 0, 1),
 
-		knob("read-disk-every", 1, 8, 32, 32, 64), // promises and receipts
+		knob("read-disk-every", 1, 16, 64, 64, 256), // promises and receipts
 		knob("leave-rest", int(asTheyAre), 0, 0, 0, 0, 1, 2, 3, 4, 5),
 		knob("final-blackout", 0, 0, 0, 1),
 	}

@@ -28,9 +28,9 @@ const (
 // taps listen to the network and the disks, and feed the checkers.
 type taps struct {
 	// provoked has the processes that have had a disk error since they started.
-	provoked                  map[*sim.Process]bool
-	terminated                map[*sim.Process]bool // by an operation
-	acks, receipts, snapshots sampler
+	provoked                                   map[*sim.Process]bool
+	terminated                                 map[*sim.Process]bool // by an operation
+	acks, receipts, votes, snapshots, restarts sampler
 }
 
 // A sampler picks the events at which to read a disk, which is too costly to do at
@@ -44,9 +44,11 @@ func (s *sampler) due() bool {
 
 func (c *cluster) startTaps() {
 	every := c.number("read-disk-every")
+	often := (every + 15) / 16 // for the rarer events
 	c.taps = taps{
 		provoked: map[*sim.Process]bool{}, terminated: map[*sim.Process]bool{},
-		acks: sampler{every: every}, receipts: sampler{every: every}, snapshots: sampler{every: (every + 7) / 8},
+		acks: sampler{every: every}, receipts: sampler{every: every},
+		votes: sampler{every: often}, snapshots: sampler{every: often}, restarts: sampler{every: often},
 	}
 	for _, p := range c.Processes() {
 		p.Disk().OnOp(func(op sim.DiskOp) {
@@ -107,7 +109,11 @@ func decode(message sim.Message) wire.Message {
 
 func (c *cluster) promised(m *member, promise consensus.Promise) {
 	m.noteRecovery()
-	m.promises.Made(promise, m.damage() != invariant.SinceStart && (promise.Vote != 0 || c.acks.due() || c.provoked[m.Process]))
+	sample := &c.acks
+	if promise.Vote != 0 {
+		sample = &c.votes
+	}
+	m.promises.Made(promise, !m.logSpoilt() && (sample.due() || c.provoked[m.Process]))
 	if promise.Vote != 0 {
 		probeVoted.Hit(m.env)
 	}

@@ -47,7 +47,7 @@ func newBench(keys admit.Verifier) *bench {
 		Rules: admit.Rules{Check: check, Keys: keys, MaxRequestBytes: 100}, KeyTTL: time.Minute, ReplyBytes: 1000,
 	})
 	b.promises = invariant.NewPromises(b.fail, "node1", func() (wal.Recovered, error) { return b.disk, nil })
-	b.promises.Recovered(1, invariant.Intact)
+	b.promises.Recovered(1, false)
 	return b
 }
 
@@ -149,8 +149,8 @@ func TestAGoodHistoryPasses(t *testing.T) {
 	b.promises.Made(consensus.Promise{Term: 2, Index: 5}, true)
 	invariant.Acknowledged(b.fail, "node1", 5, 1, []*invariant.Promises{b.promises})
 	b.disk = logWith(3, 0, 4)
-	b.promises.Recovered(1, invariant.Intact)
-	b.promises.Recovered(2, invariant.BeforeStart)
+	b.promises.Kept()
+	b.promises.Recovered(2, true)
 	b.roles.Changed(members(1, 9, 8, 1, 2), 1)
 	b.roles.Changed(members(2, 7, 1, 1), 1)
 	if b.broken != "" {
@@ -229,11 +229,11 @@ func TestBadHistoriesFail(t *testing.T) {
 		{invariant.PromisesKept, "goes on after a restart", func(b *bench) {
 			b.promises.Made(consensus.Promise{Term: 2, Index: 6}, false)
 			b.disk = logWith(2, 0, 5)
-			b.promises.Recovered(1, invariant.BeforeStart)
+			b.promises.Kept()
 		}},
 		{invariant.PromisesKept, "gave up its log", func(b *bench) {
 			b.promises.Made(consensus.Promise{Term: 2, Index: 6}, false)
-			b.promises.Recovered(2, invariant.Intact)
+			b.promises.Recovered(2, false)
 		}},
 		{invariant.AcksDurable, "0 disks", func(b *bench) { invariant.Acknowledged(b.fail, "node1", 1, 1, []*invariant.Promises{b.promises}) }},
 	} {

@@ -76,31 +76,20 @@ func describePromise(p consensus.Promise) string {
 	return fmt.Sprintf("an acknowledgement of index %d in term %d", p.Index, p.Term)
 }
 
-// Damage says when a node's synced data was last spoilt.
-type Damage uint8
-
-// The kinds of Damage.
-const (
-	Intact Damage = iota
-	BeforeStart
-	SinceStart // so that the node cannot know
-)
-
-// Recovered takes the incarnation under which the node goes on after a start.
-// With the old one it must know all its promises, and it may take a new one only
-// if its disk was damaged.
-func (p *Promises) Recovered(incarnation uint64, damage Damage) {
-	promised := p.vote != consensus.Promise{} || p.ack != consensus.Promise{}
-	if incarnation != p.incarnation {
-		if promised && damage == Intact {
-			p.fail(PromisesKept, "%s gave up its log as lost, although nothing had damaged its disk", p.node)
-		}
-		*p = Promises{fail: p.fail, node: p.node, read: p.read, incarnation: incarnation}
+// Recovered takes the incarnation under which the node goes on after a start. It
+// may take a new one, which has promised nothing, only if its disk was damaged.
+func (p *Promises) Recovered(incarnation uint64, damaged bool) {
+	if incarnation == p.incarnation {
 		return
 	}
-	if !promised || damage == SinceStart {
-		return
+	if promised := p.vote.Term != 0 || p.ack.Term != 0; promised && !damaged {
+		p.fail(PromisesKept, "%s gave up its log as lost, although nothing had damaged its disk", p.node)
 	}
+	*p = Promises{fail: p.fail, node: p.node, read: p.read, incarnation: incarnation}
+}
+
+// Kept checks, after Recovered, that the disk still has what was promised.
+func (p *Promises) Kept() {
 	p.reread()
 	for _, promise := range []consensus.Promise{p.vote, p.ack} {
 		if promise.Term != 0 && !p.durable.covers(promise) {
