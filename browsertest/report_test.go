@@ -39,7 +39,16 @@ func TestRunOpensOnTheCause(t *testing.T) {
 	page.expect("#states", "leader · term 1", "value=4", "value=3", "fault: partition backup")
 	page.expect("#log", "stored </script>")
 	page.expect(".anomaly", "= 4", "→ 3")
-	page.expect("body", "Porcupine's picture")
+	const barsFitTheirText = `{
+		const picture = porcupine.contentDocument, bars = [...picture.querySelectorAll(".history-rect")];
+		for (const target of picture.querySelectorAll(".target-rect")) {
+			for (const type of ["mouseover", "mousemove"]) target.dispatchEvent(new MouseEvent(type));
+		}
+		bars.length > 2 && bars[0].getBBox().width > 200 && picture.querySelector("img") === null
+	}`
+	if !eval[bool](page, barsFitTheirText) {
+		t.Error("Porcupine's picture is missing or garbled")
+	}
 	page.expectNoMarkup()
 	if !eval[bool](page, `view.chain.every((i) => xOf(i) >= gutter && xOf(i) <= timeline.clientWidth)`) {
 		t.Error("some of the causal chain is out of view")

@@ -42,6 +42,7 @@ type cluster struct {
 	mu        sync.Mutex
 	statuses  map[string]wire.Status
 	installed map[int]uint64 // snapshots, by process id
+	founding  uint64         // how many of those it took to found the cluster
 }
 
 func startCluster(ctx context.Context, config Config, dir string) (_ *cluster, err error) {
@@ -76,6 +77,12 @@ func startCluster(ctx context.Context, config Config, dir string) (_ *cluster, e
 			return nil, err
 		}
 	}
+	for _, n := range c.Nodes[:config.Nodes] {
+		if err := harness.Poll(ctx, func() error { _, err := c.ask(ctx, n); return err }); err != nil {
+			return nil, err
+		}
+	}
+	c.founding = c.snapshotsInstalled()
 	for _, n := range c.Nodes {
 		c.pollers.Go(func() { c.poll(n) })
 	}
@@ -160,7 +167,7 @@ func (c *cluster) snapshotsInstalled() (total uint64) {
 	for _, n := range c.installed {
 		total += n
 	}
-	return total
+	return total - c.founding
 }
 
 // converged returns nil if every member is ready, with the leader's journal.

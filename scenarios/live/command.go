@@ -83,8 +83,8 @@ The defaults are --workload %s --faults partition --time-limit 60 --rate 10
 	return cmd
 }
 
-// resolve completes the config from the shape.
-func (o *options) resolve() error {
+// resolve completes the config from the shape, and the text of --faults.
+func (o *options) resolve(faults string) error {
 	c, shape := &o.config, o.shape
 	c.TimeLimit, c.Rate, c.NemesisInterval = shape.Duration, shape.Rate, shape.NemesisInterval
 	possible := Kinds(c.Nodes)
@@ -97,6 +97,8 @@ func (o *options) resolve() error {
 	switch {
 	case runtime.GOOS == "windows":
 		return errors.New("live runs need the signals of Linux or macOS")
+	case len(c.Faults) == 0 && !strings.EqualFold(strings.TrimSpace(faults), "none"):
+		return cli.Usagef("--faults %s: real processes can suffer no such fault; choose from %s", faults, fault.Join(possible, ", "))
 	case c.Nodes < 1 || c.Nodes > maxNodes:
 		return cli.Usagef("--nodes must be between 1 and %d", maxNodes)
 	case c.Rate*c.TimeLimit.Seconds() > maxOps:
@@ -110,7 +112,7 @@ func (o *options) resolve() error {
 }
 
 func (o *options) run(cmd *cobra.Command) error {
-	if err := o.resolve(); err != nil {
+	if err := o.resolve(cmd.Flag("faults").Value.String()); err != nil {
 		return err
 	}
 	ctx, config := cmd.Context(), o.config

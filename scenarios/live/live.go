@@ -58,7 +58,8 @@ type Result struct {
 	Seed     uint64             `json:"seed"`
 	OpsAcked int                `json:"ops_acked"`
 	Faults   map[fault.Kind]int `json:"faults"` // those that struck
-	// SnapshotsInstalled counts the times that a node caught up by a snapshot.
+	// SnapshotsInstalled counts the times that a node caught up by a snapshot, once
+	// the cluster was founded.
 	SnapshotsInstalled uint64 `json:"snapshots_installed"`
 	check.Result
 	Dir string `json:"dir"`

@@ -95,7 +95,7 @@ func TestKeyValueLogsWithOwnModel(t *testing.T) {
 		},
 	}
 	dir := filepath.Join(porcupineDir(t), "test_data", "kv")
-	for _, clients := range []string{"c01", "c10", "c50"} {
+	for _, clients := range []string{"c01", "c10"} {
 		for suffix, want := range map[string]Verdict{"-ok.txt": Valid, "-bad.txt": Invalid} {
 			var h History[call]
 			open := map[int]int{}

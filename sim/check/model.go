@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"reflect"
 	"slices"
 )
@@ -56,16 +55,16 @@ func Linearizable[S, T any](m Model[S, T], h History[T]) Result {
 	}
 	m.Budget = cmp.Or(m.Budget, DefaultBudget)
 	f := findings[T]{history: h}
-	var shown []window[S, T]
+	var shown window[S, T]
 	for _, p := range m.split(h) {
 		verdict, w, stuck := p.decide()
 		if verdict == Valid {
-			if len(f.obstacles) == 0 && len(shown) < maxPictured {
-				shown = append(shown, w)
+			if len(f.obstacles) == 0 && len(w.ops) > len(shown.ops) {
+				shown = w
 			}
 			continue
 		}
-		shown = []window[S, T]{w}
+		shown = w
 		witness, subject := stuck.witness(), "the operations"
 		if m.Key != nil {
 			subject += " on " + keyName(p.key)
@@ -79,8 +78,8 @@ func Linearizable[S, T any](m Model[S, T], h History[T]) Result {
 		break
 	}
 	result := f.result()
-	if len(shown) > 0 {
-		result.Picture = func(w io.Writer) error { return picture(w, shown) }
+	if shown.part != nil {
+		result.Picture = shown.picture
 	}
 	return result
 }

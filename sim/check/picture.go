@@ -1,61 +1,49 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/anishathalye/porcupine"
 )
 
-// maxPictured is how many parts of a valid history are drawn.
-const maxPictured = 8
-
-// picture searches the windows again, keeping what Porcupine needs to draw them.
-func picture[S, T any](out io.Writer, windows []window[S, T]) error {
-	var searches []*search[S, T]
-	var partitions [][]porcupine.Operation
-	rows := map[int]int{} // Porcupine has a row for every number up to the highest
-	for _, w := range windows {
-		s, operations := w.prepare(w.part.model.Budget)
-		for i, op := range w.ops {
-			client := w.part.history[op].Client
-			if _, ok := rows[client]; !ok {
-				rows[client] = len(rows)
-			}
-			operations[i].ClientId = rows[client]
-		}
-		searches, partitions = append(searches, s), append(partitions, operations)
-	}
+// picture searches the window again, keeping what Porcupine needs to draw it.
+func (w window[S, T]) picture(out io.Writer) error {
+	s, operations := w.prepare(w.part.model.Budget)
+	assignRows(operations)
 	// Porcupine's page puts some of these texts into its markup as they are.
 	inert := strings.NewReplacer("<", "‹", ">", "›", "&", "＆").Replace
-	h := windows[0].part.history
-	model := porcupine.Model{
-		Partition: func([]porcupine.Operation) [][]porcupine.Operation { return partitions },
-		Init:      func() any { return nil },
-		Step:      step[S, T],
-		Hash:      func(p any) uint64 { return p.(*prefix[S]).hash },
-		Equal: func(a, b any) bool {
-			// Partitions run in parallel, so each comparison has its own counter.
-			s := search[S, T]{window: windows[0]}
-			return s.same(a.(*prefix[S]), b.(*prefix[S]))
-		},
-		DescribeOperation: func(input, _ any) string {
-			op := input.(*move[S, T]).op
-			switch {
-			case op == none:
-				return "end"
-			case h[op].Outcome == Unknown:
-				return inert(fmt.Sprintf("c%d: %s?", h[op].Client, h.Span(op).Text))
-			}
-			return inert(fmt.Sprintf("c%d: %s", h[op].Client, h.Span(op).Text))
-		},
-		DescribeState: func(state any) string { return inert(describeState(state.(*prefix[S]).state)) },
+	model, h := s.porcupineModel(), w.part.history
+	model.DescribeState = func(state any) string { return inert(describeState(state.(*prefix[S]).state)) }
+	model.DescribeOperation = func(input, _ any) string {
+		op := input.(*move).op
+		switch {
+		case op == none:
+			return "end"
+		case h[op].Outcome == Unknown:
+			return inert(fmt.Sprintf("c%d: %s?", h[op].Client, h.Span(op).Text))
+		}
+		return inert(fmt.Sprintf("c%d: %s", h[op].Client, h.Span(op).Text))
 	}
-	_, info := porcupine.CheckOperationsVerbose(model, nil, 0)
-	for _, s := range searches {
-		s.budget, s.replaying = math.MaxInt, true
-	}
+	_, info := porcupine.CheckOperationsVerbose(model, operations, 0)
+	s.budget, s.replaying = math.MaxInt, true
 	return porcupine.Visualize(model, info, out)
+}
+
+// assignRows keeps the bars apart. A row for each client would not do that, since
+// a client may have many operations in flight.
+func assignRows(operations []porcupine.Operation) {
+	slices.SortStableFunc(operations, func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) })
+	var ends []int64
+	for i, op := range operations {
+		row := slices.IndexFunc(ends, func(end int64) bool { return end < op.Call })
+		if row == none {
+			row, ends = len(ends), append(ends, 0)
+		}
+		operations[i].ClientId, ends[row] = row, op.Return
+	}
 }

@@ -29,7 +29,7 @@ type Result struct {
 	// Set counts the elements by their fate. Only the Set checker fills it in.
 	Set *SetCounts `json:"set,omitempty"`
 	// Picture, if not nil, writes Porcupine's view of the history as an HTML
-	// page: of the part that is at fault, if one is.
+	// page: of the stretch that is at fault, or else the start of the busiest key.
 	Picture func(w io.Writer) error `json:"-"`
 }
 

@@ -38,7 +38,7 @@ type prefix[S any] struct {
 // there is one at a time and no timeout, so the outcome is repeatable.
 type search[S, T any] struct {
 	window[S, T]
-	moves    []move[S, T]
+	moves    []move
 	budget   int
 	cost     int // of one step: Porcupine copies a bit for each operation
 	empty    *prefix[S]
@@ -50,8 +50,7 @@ type search[S, T any] struct {
 }
 
 // A move is Porcupine's input: an operation, or the end of the window.
-type move[S, T any] struct {
-	search          *search[S, T]
+type move struct {
 	op              int
 	required, spare bool
 }
@@ -59,33 +58,26 @@ type move[S, T any] struct {
 func (w window[S, T]) prepare(budget int) (*search[S, T], []porcupine.Operation) {
 	s := &search[S, T]{window: w, budget: budget, cost: 1 + len(w.ops)/1024, empty: &prefix[S]{state: w.start, op: none}}
 	s.longest = s.empty
-	s.moves = make([]move[S, T], len(w.ops)+1)
+	s.moves = make([]move, len(w.ops)+1)
 	operations := make([]porcupine.Operation, len(s.moves))
 	for i, index := range w.ops {
 		op := &w.part.history[index]
 		required := op.Outcome == OK && op.Return < w.horizon && (!w.refuting || op.Call >= w.since)
-		s.moves[i] = move[S, T]{s, index, required, op.Outcome == Unknown || w.refuting && !required}
+		s.moves[i] = move{index, required, op.Outcome == Unknown || w.refuting && !required}
 		operations[i] = porcupine.Operation{Input: &s.moves[i], Call: int64(op.Call), Return: int64(w.horizon)}
 		if required {
 			operations[i].Return = int64(op.Return)
 		}
 	}
 	last := len(w.ops)
-	s.moves[last] = move[S, T]{search: s, op: none}
+	s.moves[last] = move{op: none}
 	operations[last] = porcupine.Operation{Input: &s.moves[last], Call: int64(w.horizon), Return: int64(w.horizon)}
 	return s, operations
 }
 
 func (w window[S, T]) search(budget int) *search[S, T] {
 	s, operations := w.prepare(budget)
-	porcupine.CheckOperations(porcupine.Model{
-		Init: func() any { return nil },
-		Step: step[S, T],
-		Hash: func(p any) uint64 { return p.(*prefix[S]).hash },
-		Equal: func(a, b any) bool {
-			return s.same(a.(*prefix[S]), b.(*prefix[S]))
-		},
-	}, operations)
+	porcupine.CheckOperations(s.porcupineModel(), operations)
 	if s.panicked != nil {
 		panic(s.panicked)
 	}
@@ -94,14 +86,16 @@ func (w window[S, T]) search(budget int) *search[S, T] {
 
 func (s *search[S, T]) exhausted() bool { return s.budget <= 0 }
 
-func step[S, T any](state, input, _ any) (bool, any) {
-	m := input.(*move[S, T])
-	from, started := state.(*prefix[S])
-	if !started {
-		from = m.search.empty
+func (s *search[S, T]) porcupineModel() porcupine.Model {
+	return porcupine.Model{
+		Init: func() any { return s.empty },
+		Step: func(from, m, _ any) (bool, any) {
+			next := s.extend(from.(*prefix[S]), m.(*move))
+			return next != nil, next
+		},
+		Equal: func(a, b any) bool { return s.same(a.(*prefix[S]), b.(*prefix[S])) },
+		Hash:  func(p any) uint64 { return p.(*prefix[S]).hash },
 	}
-	next := m.search.extend(from, m)
-	return next != nil, next
 }
 
 // contain ends the search if the model panics, so that the panic can be raised
@@ -114,7 +108,7 @@ func (s *search[S, T]) contain() {
 
 // extend returns the order with the move added, or nil. Once the budget is
 // spent it refuses everything, which makes Porcupine give up.
-func (s *search[S, T]) extend(from *prefix[S], m *move[S, T]) *prefix[S] {
+func (s *search[S, T]) extend(from *prefix[S], m *move) *prefix[S] {
 	switch {
 	case from.complete:
 		return from
@@ -155,7 +149,7 @@ func (s *search[S, T]) readOnly(state S, index int) bool {
 // out, or put after m, with the same result. Such orders are skipped, since the
 // search also meets the simpler one. Otherwise it would try every subset of the
 // operations whose outcome is unknown.
-func (s *search[S, T]) needless(from *prefix[S], m *move[S, T], result S) bool {
+func (s *search[S, T]) needless(from *prefix[S], m *move, result S) bool {
 	without, legal := s.apply(from.before.state, m.op)
 	if !legal {
 		return false

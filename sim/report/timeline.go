@@ -107,6 +107,10 @@ func (t *timeline) addRow(e sim.Event, lane int) {
 	if e.Note {
 		note = 1
 	}
+	// A step of the test's own goes in the lane of the first process that it acts on.
+	if last := len(t.Step) - 1; e.Note && last >= 0 && t.Step[last] == e.Step && t.Lane[last] == none && t.Note[last] == 0 {
+		t.Lane[last] = lane
+	}
 	if e.Kind == sim.KindState {
 		text = strings.TrimSpace(e.State.Detail)
 	}

@@ -43,8 +43,8 @@ function choose(i) {
 function openOn(i) {
   view.chain = [];
   choose(i);
-  const near = 150; // events; a wider view would crowd the chain
-  const context = [...data.witness.map((op) => op.from), data.noReturn].filter((from) => from >= 0 && from > i - near);
+  const near = 200; // events; a wider view would crowd the chain
+  const context = [...data.witness, ...faults].map(({ from }) => from).concat(data.noReturn).filter((from) => from >= 0 && from > i - near);
   frame(Math.min(view.chain[0], Math.max(0, i - 30), ...context), i);
 }
 

@@ -3,7 +3,7 @@
 const timeline = document.getElementById("timeline"), overview = document.getElementById("overview");
 const font = "system-ui, sans-serif", red = "#c62839", ink = "#1c2330", soft = "#5d6779", blue = "#1f5fc4", purple = "#7a3fc0";
 const laneHeight = lanes.length > 9 ? 38 : 50, bandHeight = 18, faultHeight = 20, rulerHeight = 24;
-const gutter = 16 + 7.5 * clamp(Math.max(...lanes.map((name) => name.length)), 6, 20);
+const gutter = 16 + 8.5 * clamp(Math.max(...lanes.map((name) => name.length)), 6, 20);
 const crowded = 1500; // steps in view, past which single messages are not drawn
 
 // The rows for faults above the lanes: as many as are ever in force at once.
@@ -148,7 +148,7 @@ class Painter {
       } else if (isMessage(i) && lane[p] !== lane[i]) {
         const line = this.flight(p, i);
         arrow(c, ...line, 5);
-        if (this.end - this.first < 80) this.labels.push([soft, textOf(i), along(line)]);
+        if (this.end - this.first < 160 && !view.chain.includes(i)) this.labels.push([soft, textOf(i), along(line)]);
       }
     }
     c.strokeStyle = this.end - this.first < 300 ? "#7f8aa088" : "#7f8aa040";
@@ -173,11 +173,11 @@ class Painter {
   chain() {
     const { c } = this, links = view.chain.filter((i) => lane[i] >= 0), labels = [];
     c.beginPath();
-    links.slice(1).forEach((i, n) => {
-      const line = this.flight(links[n], i);
-      arrow(c, ...line, lane[links[n]] === lane[i] ? 0 : 9);
+    for (let i = links.at(-1); i > links[0] && lane[parent[i]] >= 0; i = parent[i]) {
+      const line = this.flight(parent[i], i);
+      arrow(c, ...line, lane[parent[i]] === lane[i] ? 0 : 9);
       if (isMessage(i)) labels.push([red, textOf(i), along(line)]);
-    });
+    }
     c.strokeStyle = red;
     c.lineWidth = 2;
     c.stroke();

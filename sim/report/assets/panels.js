@@ -25,7 +25,7 @@ function showChain() {
     element("td", "tight", element("span", "badge", n + 1)),
     element("td", "tight soft number", seconds(at[i])),
     element("td", "tight", element("b", "", nameOf(i))),
-    element("td", "", describe(i), ...notesOf(i).filter((note) => note !== i).slice(-4).map((note) => element("div", "mono soft", noteText(note)))))));
+    element("td", "", describe(i), ...notesOf(i).filter((note) => note !== i && lane[note] === lane[i] && textOf(note)).slice(-4).map((note) => element("div", "mono soft", noteText(note)))))));
 }
 
 // Each process's notes, and those that give its state.

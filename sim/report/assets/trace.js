@@ -30,7 +30,7 @@ function seconds(ns, digits = 6) {
 function describe(i) {
   const text = textOf(i), from = parent[i] >= 0 && lane[parent[i]] >= 0 ? " from " + lanes[lane[parent[i]]] : "";
   if (isMessage(i)) return "receives " + (text || kindOf(i)) + from;
-  const plain = { timer: "a timer fires", "turn-end": "ends its turn", boot: "starts", offload: "offloaded work is done", call: "is called", control: "the test acts" };
+  const plain = { timer: "a timer fires", "turn-end": "ends its turn", boot: "starts", offload: "offloaded work is done", call: "is called", control: lane[i] < 0 ? "the test acts" : "is acted on by the test" };
   if (plain[kindOf(i)] && !text) return plain[kindOf(i)];
   return text.startsWith(kindOf(i)) ? text : (kindOf(i) + " " + text).trim();
 }
@@ -40,16 +40,20 @@ const notes = [];
 for (let i = 0; i < total; i++) if (data.note[i]) notes.push(i);
 const notesOf = (i) => notes.slice(countBelow(notes, i), countBelow(notes, endOfStep(i)));
 
-// chainTo is the last steps that caused one another up to i, oldest first. It
-// stops at a timer that another one set, and at the test's own steps, since
-// those go back for ever.
+// A telling step is worth a number in a chain. The others only pass work along
+// within a process.
+const plumbing = new Set(["turn-end", "call", "offload", "disk", "writable"]);
+const isTelling = (i) => !plumbing.has(kindOf(i)) || lane[parent[i]] !== lane[i] ||
+  notesOf(i).some((note) => lane[note] === lane[i] && kindOf(note) !== "state");
+
+// chainTo is the last telling steps that caused one another up to i, oldest
+// first. It stops at a timer that another one set, and at the test's own steps,
+// since those go back for ever.
 function chainTo(i) {
-  const longest = 14, chain = [i];
+  const longest = 10, chain = [i];
   for (let p = parent[i]; p >= 0 && chain.length < longest; p = parent[p]) {
-    const quiet = notesOf(p).length === 0;
-    if (kindOf(p) === "control" && quiet) break;
-    if (kindOf(p) === "timer" && kindOf(chain.at(-1)) === "timer" && quiet) break;
-    chain.push(p);
+    if (kindOf(p) === "timer" && kindOf(chain.at(-1)) === "timer" && notesOf(p).length === 0) break;
+    if (isTelling(p)) chain.push(p);
     if (kindOf(p) === "control") break;
   }
   return chain.reverse();
