@@ -34,7 +34,7 @@ type Disk struct {
 func (w *World) Disk(machine string) *Disk {
 	if w.disks[machine] == nil {
 		luck := w.newStream(mix(xxhash.Sum64String(machine), 4))
-		w.disks[machine] = &Disk{world: w, root: filesys.NewDir(), luck: luck, rand: rand.New(luck)}
+		w.disks[machine] = &Disk{world: w, root: new(filesys.Dir), luck: luck, rand: rand.New(luck)}
 	}
 	return w.disks[machine]
 }
@@ -135,7 +135,7 @@ func (d *Disk) Truncate(name string, size int64) error {
 }
 
 // Wipe empties the disk. End its processes first.
-func (d *Disk) Wipe() { d.root = filesys.NewDir() }
+func (d *Disk) Wipe() { d.root = new(filesys.Dir) }
 
 // CopyFrom makes the disk a copy of another, which may be in another world.
 // What is unsynced there is unsynced here. End this disk's processes first.
@@ -149,7 +149,7 @@ func (d *Disk) PowerOff() {
 		p.wantsPower = p.wantsPower || p.Up() || p.starter.due.isSet()
 		p.end(Exit{Cause: PowerLost})
 	}
-	d.root.LosePower(".", d.rand)
+	d.root.LosePower(d.rand)
 }
 
 // PowerOn starts the processes that PowerOff ended.

@@ -93,7 +93,7 @@ func retime(p *plan.Plan, move func(time.Duration) time.Duration) {
 
 // skipAhead drops the first seven eighths, half or quarter of a plan.
 func skipAhead(p *plan.Plan, i int) bool {
-	skip := (p.Duration / 8 * []time.Duration{7, 4, 2}[i]).Truncate(100 * time.Millisecond)
+	skip := []time.Duration{p.Duration / 8 * 7, p.Duration / 2, p.Duration / 4}[i].Truncate(100 * time.Millisecond)
 	retime(p, func(at time.Duration) time.Duration { return at - skip })
 	p.Trim()
 	return skip > 0

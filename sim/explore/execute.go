@@ -9,6 +9,7 @@ import (
 	"runtime/pprof"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,8 +26,13 @@ const (
 	InvariantDeterminism = "deterministic"
 )
 
+// Runs make much garbage and keep little, so the collector would never rest.
+// The ballast is never touched and takes no memory, but makes it wait longer.
+var ballast = sync.OnceValue(func() []byte { return make([]byte, min(runtime.GOMAXPROCS(0), 16)*48<<20) })
+
 // Execute is System.Execute under a watchdog. Its error is the context's.
 func (x Explorer) Execute(ctx context.Context, p *plan.Plan, prepare ...func(*trial.Run)) (trial.Result, error) {
+	ballast()
 	var pulses atomic.Uint64
 	goroutine, done := make(chan string, 1), make(chan trial.Result, 1)
 	go func() {

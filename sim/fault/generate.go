@@ -234,7 +234,8 @@ func (g Generator) draw(k Kind, at time.Duration) Fault {
 	case ClockDrift:
 		f.Percent = pick(r, 50, 80, 95, 105, 125, 200)
 	case ClockSkew, ClockJump:
-		f.By = g.span(10*ms, 10*time.Minute) * pick[time.Duration](r, 1, -1)
+		f.By = g.span(10*ms, 10*time.Minute)
+		f.By = pick(r, f.By, -f.By)
 	}
 	if slices.Contains([]Kind{HalfOpen, Reset, BitFlip, Truncate, Misdirect, FailedSync, WriteError, ClockJump}, k) {
 		f.For = 0 // they have no end

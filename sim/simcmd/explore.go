@@ -54,7 +54,7 @@ kind is shrunk and saved as a plan. One command line gives one result, whatever
 	flags.BoolVar(&o.resume, "resume", false, "go on from the summary in --out, if there is one")
 	AddShapeFlags(cmd, t.system, &o.campaign.Shape)
 	addJobsFlag(cmd, &o.explorer.Jobs)
-	addTimeFlag(cmd, "budget", "start no more runs after this much real time", &o.budget)
+	addTimeFlag(cmd, "budget", "stop exploring after this much real time", &o.budget)
 	addFlag(cmd, "shard", "i/n", "make only every n-th run, from the i-th, with i from 0", o.setShard)
 	o.outputs.add(cmd)
 	return cmd

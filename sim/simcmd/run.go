@@ -1,8 +1,6 @@
 package simcmd
 
 import (
-	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -124,15 +122,14 @@ func (o *runOptions) execute(cmd *cobra.Command, x explore.Explorer, p *plan.Pla
 	if o.asJSON {
 		lines = cmd.ErrOrStderr()
 	}
-	buffered := bufio.NewWriter(lines)
 	var world *sim.World
 	prepare := func(r *trial.Run) {
 		world = r.World
 		if o.trace.on {
-			r.Trace(o.trace.sink(buffered))
+			r.Trace(o.trace.sink(lines))
 		}
 		if o.stopAt > 0 {
-			stopAt(r.World, o.stopAt, buffered)
+			stopAt(r.World, o.stopAt, lines)
 		}
 	}
 	if o.trace.on || o.stopAt > 0 {
@@ -149,16 +146,13 @@ func (o *runOptions) execute(cmd *cobra.Command, x explore.Explorer, p *plan.Pla
 	if o.trace.on {
 		err = o.trace.checkNames(world)
 	}
-	return result, cmp.Or(buffered.Flush(), err)
+	return result, err
 }
 
 var errInterrupted = errors.New("interrupted")
 
-func stopAt(w *sim.World, step uint64, out *bufio.Writer) {
-	w.AtStep(step, func() {
-		_ = out.Flush() // the error stays in the writer
-		Breakpoint(w)
-	})
+func stopAt(w *sim.World, step uint64, out io.Writer) {
+	w.AtStep(step, func() { Breakpoint(w) })
 	w.OnStep(func() {
 		if w.Steps() != step {
 			return

@@ -27,13 +27,9 @@ import (
 
 // Main runs the command that New returns, and exits.
 func Main(name string, system *trial.System, extra ...*cobra.Command) {
-	// Runs make much garbage and keep little, so the collector would never rest.
-	// Memory that is never touched costs nothing, and makes it wait longer.
-	ballast := make([]byte, 16<<20*runtime.GOMAXPROCS(0))
 	// A stack overflow cannot be caught, but with this its report names the seed.
 	_ = os.Setenv("GODEBUG", strings.TrimSuffix("tracebacklabels=1,"+os.Getenv("GODEBUG"), ",")) // the name is valid
 	cli.Main(New(name, system, extra...))
-	runtime.KeepAlive(ballast)
 }
 
 // New returns the root command, with any extra subcommands.

@@ -6,7 +6,6 @@ package filesys
 import (
 	"errors"
 	"io/fs"
-	"maps"
 	"math/rand/v2"
 	"path"
 	"slices"
@@ -25,10 +24,29 @@ type node struct {
 	dir  *Dir
 }
 
-// A Dir is a directory, with everything below it.
+// A listing is a directory's entries, sorted by name.
+type listing []entry
+
+type entry struct {
+	name string
+	node
+}
+
+func (l listing) search(name string) (int, bool) {
+	return slices.BinarySearchFunc(l, name, func(e entry, name string) int { return strings.Compare(e.name, name) })
+}
+
+func (l listing) get(name string) node {
+	if i, found := l.search(name); found {
+		return l[i].node
+	}
+	return node{}
+}
+
+// A Dir is a directory, with everything below it. The zero value is empty.
 type Dir struct {
-	entries  map[string]node
-	durable  map[string]node
+	entries  listing
+	durable  listing
 	unsynced []relink
 	synced   int // counts the changes that came before unsynced
 }
@@ -40,20 +58,19 @@ type relink struct {
 	node     node
 }
 
-func (c relink) apply(entries map[string]node) {
-	if entries[c.from] == c.node {
-		delete(entries, c.from)
+func (c relink) apply(l *listing) {
+	if i, found := l.search(c.from); found && (*l)[i].node == c.node {
+		*l = slices.Delete(*l, i, i+1)
 	}
-	if c.to != "" {
-		entries[c.to] = c.node
+	if i, found := l.search(c.to); found {
+		(*l)[i].node = c.node
+	} else if c.to != "" {
+		*l = slices.Insert(*l, i, entry{c.to, c.node})
 	}
 }
 
-// NewDir returns an empty directory.
-func NewDir() *Dir { return &Dir{entries: map[string]node{}, durable: map[string]node{}} }
-
 func (d *Dir) change(c relink) {
-	c.apply(d.entries)
+	c.apply(&d.entries)
 	d.unsynced = append(d.unsynced, c)
 }
 
@@ -70,9 +87,9 @@ func (d *Dir) find(name string, durable bool) (node, error) {
 		case at.dir == nil:
 			return node{}, fs.ErrNotExist
 		case durable:
-			at = at.dir.durable[part]
+			at = at.dir.durable.get(part)
 		default:
-			at = at.dir.entries[part]
+			at = at.dir.entries.get(part)
 		}
 	}
 	if at == (node{}) {
@@ -113,7 +130,7 @@ func (d *Dir) Create(name string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch n := parent.entries[base]; {
+	switch n := parent.entries.get(base); {
 	case n.dir != nil:
 		return nil, ErrIsDir
 	case n.file != nil:
@@ -135,7 +152,7 @@ func (d *Dir) MakeDir(name string) error {
 	}
 	parent, base, err := d.parent(name)
 	if err == nil {
-		parent.change(relink{to: base, node: node{dir: NewDir()}})
+		parent.change(relink{to: base, node: node{dir: new(Dir)}})
 	}
 	return err
 }
@@ -153,7 +170,7 @@ func (d *Dir) Rename(from, to string) error {
 		return err
 	case target != parent:
 		return fs.ErrInvalid
-	case parent.entries[newBase].dir != nil:
+	case parent.entries.get(newBase).dir != nil:
 		return ErrIsDir
 	}
 	f.Path = path.Clean(to)
@@ -167,9 +184,9 @@ func (d *Dir) Remove(name string) error {
 	if err != nil {
 		return err
 	}
-	n, found := parent.entries[base]
+	n := parent.entries.get(base)
 	switch {
-	case !found:
+	case n == node{}:
 		return fs.ErrNotExist
 	case n.dir != nil && len(n.dir.entries) > 0:
 		return ErrNotEmpty
@@ -179,7 +196,13 @@ func (d *Dir) Remove(name string) error {
 }
 
 // Names lists the directory, sorted.
-func (d *Dir) Names() []string { return slices.Sorted(maps.Keys(d.entries)) }
+func (d *Dir) Names() []string {
+	var names []string
+	for _, e := range d.entries {
+		names = append(names, e.name)
+	}
+	return names
+}
 
 // Changes counts the changes ever made to the directory's entries.
 func (d *Dir) Changes() int { return d.synced + len(d.unsynced) }
@@ -187,7 +210,7 @@ func (d *Dir) Changes() int { return d.synced + len(d.unsynced) }
 // Sync makes the first so many changes durable.
 func (d *Dir) Sync(changes int) {
 	for ; d.synced < changes && len(d.unsynced) > 0; d.synced++ {
-		d.unsynced[0].apply(d.durable)
+		d.unsynced[0].apply(&d.durable)
 		d.unsynced = d.unsynced[1:]
 	}
 }
@@ -198,41 +221,53 @@ func (d *Dir) Paths(prefix string, durable bool, paths []string) []string {
 	if durable {
 		entries = d.durable
 	}
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if dir := entries[name].dir; dir != nil {
-			paths = dir.Paths(prefix+name+"/", durable, paths)
+	paths = slices.Grow(paths, len(entries))
+	for _, e := range entries {
+		if e.dir != nil {
+			paths = e.dir.Paths(prefix+e.name+"/", durable, paths)
 		} else {
-			paths = append(paths, prefix+name)
+			paths = append(paths, prefix+e.name)
 		}
 	}
 	return paths
 }
 
 // LosePower keeps a random subset of what is unsynced, and makes that durable.
-// Name is the directory's own path.
-func (d *Dir) LosePower(name string, r *rand.Rand) {
+func (d *Dir) LosePower(r *rand.Rand) {
+	if len(d.unsynced) > 0 {
+		d.loseNames(r)
+	}
+	for _, e := range d.entries {
+		if e.dir != nil {
+			e.dir.LosePower(r)
+		} else {
+			e.file.losePower(r)
+		}
+	}
+}
+
+func (d *Dir) loseNames(r *rand.Rand) {
 	keep := r.IntN(4) // in thirds
 	for _, c := range d.unsynced {
 		if r.IntN(3) < keep {
-			c.apply(d.durable)
+			c.apply(&d.durable)
 		}
 	}
-	d.synced, d.unsynced, d.entries = d.Changes(), nil, maps.Clone(d.durable)
-	seen := map[*File]bool{}
-	for _, base := range d.Names() {
-		n := d.entries[base]
-		if n.dir != nil {
-			n.dir.LosePower(path.Join(name, base), r)
+	seen := make(map[*File]bool, len(d.durable))
+	for i := range d.durable {
+		e := &d.durable[i]
+		if e.file == nil {
 			continue
 		}
-		if seen[n.file] { // of two renames only the second survived
-			n.file = n.file.clone()
-			d.entries[base], d.durable[base] = n, n
+		if seen[e.file] { // of two renames only the second survived
+			e.file = e.file.clone()
 		}
-		seen[n.file] = true
-		n.file.Path = path.Join(name, base)
-		n.file.losePower(r)
+		seen[e.file] = true
+		if dir, base := path.Split(e.file.Path); base != e.name {
+			e.file.Path = dir + e.name
+		}
 	}
+	d.synced, d.unsynced, d.entries = d.Changes(), nil, slices.Clone(d.durable)
 }
 
 // Clone copies the tree, with what is unsynced in it.
@@ -256,10 +291,10 @@ func (c cloner) clone(n node) node {
 	return c[n]
 }
 
-func (c cloner) cloneAll(entries map[string]node) map[string]node {
-	copied := make(map[string]node, len(entries))
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		copied[name] = c.clone(entries[name])
+func (c cloner) cloneAll(entries listing) listing {
+	copied := slices.Clone(entries)
+	for i := range copied {
+		copied[i].node = c.clone(copied[i].node)
 	}
 	return copied
 }
