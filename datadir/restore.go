@@ -26,6 +26,9 @@ type RestoreConfig struct {
 	Cluster string
 	// Through, unless it is zero, gives up the records after this seq.
 	Through uint64
+	// After gives up the records up to this seq, as a trim does. The state then
+	// comes from the snapshot.
+	After uint64
 	// Progress, if set, is told how far the job is.
 	Progress func(seq, last uint64)
 }
@@ -33,7 +36,7 @@ type RestoreConfig struct {
 // Restore makes the data directory for the lowest founder of a new cluster. It
 // checks every record, and replays those after the snapshot. Client sessions and
 // idempotency keys are left behind. A node refuses the directory unless Restore
-// has finished. A *journal.DamageError says how far Through can go.
+// has finished. A *journal.DamageError says what Through or After must leave out.
 func Restore(e env.Env, c RestoreConfig, done func(Summary, error)) {
 	r := newReplay(e, c.Source, c.Apps, c.Progress)
 	r.target = &target{env: e}
@@ -56,6 +59,7 @@ func Restore(e env.Env, c RestoreConfig, done func(Summary, error)) {
 
 // bound settles the last record to restore, or says why nothing should be.
 func (r *replay) bound(c RestoreConfig) error {
+	r.First = max(r.First, min(c.After, r.Last)+1)
 	switch {
 	case c.Cluster == "" || len(c.Cluster) > wire.MaxNameBytes:
 		return fmt.Errorf("the new cluster id must have from 1 to %d bytes", wire.MaxNameBytes)
@@ -63,9 +67,11 @@ func (r *replay) bound(c RestoreConfig) error {
 		return fmt.Errorf("the source is of cluster %q: the restored cluster needs another id", r.Cluster)
 	case !r.IsBackup && r.Cluster == "" && !slices.Contains(r.names, node.WALDir):
 		return errors.New("the source is a backup that was never finished")
+	case c.After > r.snapshot.Meta.Journal.Seq:
+		return fmt.Errorf("the records after seq %d are needed to rebuild the state", r.snapshot.Meta.Journal.Seq)
 	case c.Through > r.Last || c.Through != 0 && c.Through < r.First:
 		return fmt.Errorf("seq %d is not in the journal, which goes from %d to %d", c.Through, r.First, r.Last)
-	case c.Through == 0 && r.snapshot.Meta.Journal.Seq > r.Last:
+	case c.Through == 0 && (r.snapshot.Meta.Journal.Seq > r.Last || r.Unfinished > 0):
 		return &journal.DamageError{Seq: r.Last + 1, File: node.JournalDir + "/"}
 	case c.Through != 0 && c.Through < r.Last:
 		r.Last, r.Hash, r.Unfinished = c.Through, 0, 0

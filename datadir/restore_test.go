@@ -3,13 +3,13 @@ package datadir_test
 import (
 	"bytes"
 	"errors"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/journal"
 	"github.com/sequencer/sequencer/core/node"
+	"github.com/sequencer/sequencer/datadir"
 	"github.com/sequencer/sequencer/internal/disktest"
 	"github.com/sequencer/sequencer/sim"
 )
@@ -101,6 +101,22 @@ func TestRestoreThroughASeq(t *testing.T) {
 	run(c.Machine, c.nodes[0].Disk(), restore("new", 16)).wantError(t, "no state is known to start from")
 }
 
+func TestRestoreAfterASeq(t *testing.T) {
+	c := busy(t, 1, 1, false)
+	disk := c.nodes[0].Disk()
+	c.Must(disk.Remove("journal/00000000000000000001.seg"))
+	for _, after := range []uint64{15, run(c.Machine, disk, restore("new", 0)).Snapshot} {
+		m := disktest.New(t, 1)
+		restored := run(m, disk, func(e env.Env, done func(datadir.Summary, error)) {
+			datadir.Restore(e, datadir.RestoreConfig{Source: "source", Apps: apps(), Cluster: "new", After: after}, done)
+		})
+		if restored.err != nil || restored.First != after+1 {
+			t.Fatalf("got %+v", restored)
+		}
+		newCluster(m, "new", 3, restored.disk).wantNext(31)
+	}
+}
+
 func TestACrashLeavesNothingThatPassesForWhole(t *testing.T) {
 	c := busy(t, 1, 1, true)
 	whole := run(c.Machine, nil, backup(c))
@@ -140,10 +156,6 @@ func TestRestoreIsWholeOrSaysHowFarItCanGo(t *testing.T) {
 					return
 				}
 				o = run(m, m.Disk(), restore("new", last))
-			}
-			// Only a manifest can tell of records that were never synced.
-			if source != taken && strings.HasSuffix(d.File, ".seg") && o.Last >= o.Snapshot && o.Snapshot > 0 {
-				last = o.Last
 			}
 			if o.err != nil || o.Last != last {
 				m.Fatalf("got %+v", o)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sequencer/sequencer/client"
+	"github.com/sequencer/sequencer/cmd/internal/show"
 	"github.com/sequencer/sequencer/internal/cli"
 	"github.com/sequencer/sequencer/transport/wire"
 )
@@ -105,7 +106,7 @@ func printMembers(out *printer, m wire.Membership) error {
 			part = "voter"
 		}
 		value.Members = append(value.Members, memberJSON{member.ID, string(member.Addr), member.Voter})
-		rows = append(rows, fmt.Sprintf("%d\t%s\t%s", member.ID, printable(member.Addr), part))
+		rows = append(rows, fmt.Sprintf("%d\t%s\t%s", member.ID, show.Text(member.Addr), part))
 	}
 	return out.table(value, rows)
 }
@@ -149,7 +150,7 @@ func showLeader(ctx context.Context, c *client.Client, out *printer, _ []string)
 	if !ok {
 		return fmt.Errorf("node %d has just lost the lead; try again", status.Node)
 	}
-	return out.result(memberJSON{leader.ID, string(leader.Addr), leader.Voter}, "%d\t%s", leader.ID, printable(leader.Addr))
+	return out.result(memberJSON{leader.ID, string(leader.Addr), leader.Voter}, "%d\t%s", leader.ID, show.Text(leader.Addr))
 }
 
 func (s *settings) trimCommand() *cobra.Command {

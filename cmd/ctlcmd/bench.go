@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sequencer/sequencer/client"
+	"github.com/sequencer/sequencer/cmd/internal/show"
 	"github.com/sequencer/sequencer/core/machine"
 	"github.com/sequencer/sequencer/internal/cli"
 	"github.com/sequencer/sequencer/internal/load"
@@ -102,7 +103,7 @@ func (b *bench) run(ctx context.Context, first *client.Client, out *printer, _ [
 	}
 	if len(payload) != b.plan.Size && !b.query {
 		b.plan.Size = len(payload)
-		fmt.Fprintf(out.stderr, "sending a body that %s accepts, of %d bytes\n", printable(app.Name), len(payload))
+		fmt.Fprintf(out.stderr, "sending a body that %s accepts, of %d bytes\n", show.Text(app.Name), len(payload))
 	}
 	clients := []*client.Client{first}
 	for len(clients) < b.clients {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sequencer/sequencer/cmd/internal/show"
 	"github.com/sequencer/sequencer/evidence"
 	"github.com/sequencer/sequencer/internal/cli"
 )
@@ -55,7 +56,7 @@ the --out file, or else "signer".`,
 			return errors.Join(err, os.Remove(made.PrivateFile))
 		}
 		p := newPrinter(cmd, s.json)
-		fmt.Fprintf(p.stderr, "wrote %s and %s\n", printable(made.PrivateFile), printable(made.PublicFile))
+		fmt.Fprintf(p.stderr, "wrote %s and %s\n", show.Text(made.PrivateFile), show.Text(made.PublicFile))
 		return cmp.Or(p.result(made, "%s", made.PublicKey), p.Flush())
 	}
 	return cmd

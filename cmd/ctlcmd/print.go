@@ -51,8 +51,6 @@ func (p *printer) table(value any, rows []string) error {
 	return w.Flush()
 }
 
-func printable[T ~string | ~[]byte](raw T) string { return show.Text(raw) }
-
 // bodyJSON is a reply or an answer within a JSON result: itself if it is JSON, and
 // otherwise in base64.
 type bodyJSON struct {
@@ -66,5 +64,5 @@ func (p *printer) body(seq uint64, body []byte) error {
 	if p.json != nil && json.Valid(body) && utf8.Valid(body) {
 		value = bodyJSON{Seq: seq, Body: body}
 	}
-	return p.result(value, "%s", printable(body))
+	return p.result(value, "%s", show.Text(body))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sequencer/sequencer/client"
+	"github.com/sequencer/sequencer/cmd/internal/show"
 	"github.com/sequencer/sequencer/transport/wire"
 )
 
@@ -122,7 +123,7 @@ func describeNode(m wire.Member, s *wire.Status, err error) nodeStatus {
 }
 
 func (s clusterStatus) rows() []string {
-	rows := []string{fmt.Sprintf("cluster %s, application %s", printable(s.Cluster), printable(s.App)),
+	rows := []string{fmt.Sprintf("cluster %s, application %s", show.Text(s.Cluster), show.Text(s.App)),
 		"ID\tADDRESS\tROLE\tREADY\tTERM\tFIRST SEQ\tLAST SEQ\tJOURNAL HASH"}
 	var problems []string
 	for _, n := range s.Nodes {
@@ -130,9 +131,9 @@ func (s clusterStatus) rows() []string {
 		if n.nodeDetails != nil {
 			details = fmt.Sprintf("%t\t%d\t%d\t%d\t%s", n.Ready, n.Term, n.FirstSeq, n.LastSeq, n.JournalHash)
 		}
-		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%s", n.ID, printable(n.Addr), n.Role, details))
+		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%s", n.ID, show.Text(n.Addr), n.Role, details))
 		if n.Problem != "" {
-			problems = append(problems, fmt.Sprintf("node %d: %s", n.ID, printable(n.Problem)))
+			problems = append(problems, fmt.Sprintf("node %d: %s", n.ID, show.Text(n.Problem)))
 		}
 	}
 	return append(rows, problems...)

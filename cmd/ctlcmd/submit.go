@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sequencer/sequencer/client"
+	"github.com/sequencer/sequencer/cmd/internal/show"
 	"github.com/sequencer/sequencer/core/machine"
 	"github.com/sequencer/sequencer/internal/cli"
 	"github.com/sequencer/sequencer/transport/wire"
@@ -127,7 +128,7 @@ func (s *submission) send(ctx context.Context, c *client.Client, out *printer, i
 		case s.alone:
 			return o.err
 		default:
-			fmt.Fprintf(out.stderr, "%s: %s\n", bodies[i*each].place, printable(o.err.Error()))
+			fmt.Fprintf(out.stderr, "%s: %s\n", bodies[i*each].place, show.Text(o.err.Error()))
 			failed = cli.ErrReported
 		}
 	}
@@ -138,7 +139,7 @@ func (s *submission) printReply(out *printer, r client.Receipt) error {
 	if s.codec == nil {
 		line := []string{fmt.Sprint(r.Seq)}
 		for _, reply := range r.Replies {
-			line = append(line, printable(reply))
+			line = append(line, show.Text(reply))
 		}
 		return out.result(struct {
 			Seq        uint64   `json:"seq"`

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sequencer/sequencer/client"
+	"github.com/sequencer/sequencer/cmd/internal/show"
 	"github.com/sequencer/sequencer/core/record"
 	"github.com/sequencer/sequencer/evidence"
 	"github.com/sequencer/sequencer/internal/cli"
@@ -120,17 +121,17 @@ func (v *verification) checkRecord(ctx context.Context, seq uint64) error {
 		return err
 	}
 	if len(p.Record) == 0 && (v.hasInput || v.clients != nil) {
-		return fmt.Errorf("%w: %s", evidence.ErrNoRecord, printable(cmp.Or(withheld, "it has only its hash")))
+		return fmt.Errorf("%w: %s", evidence.ErrNoRecord, show.Text(cmp.Or(withheld, "it has only its hash")))
 	}
 	report := recordReport{Proof: p, Cluster: statement.Cluster, Size: statement.Size}
-	line := fmt.Sprintf("seq %d is proven, among %d records of cluster %s", p.Seq, statement.Size, printable(statement.Cluster))
+	line := fmt.Sprintf("seq %d is proven, among %d records of cluster %s", p.Seq, statement.Size, show.Text(statement.Cluster))
 	var r record.Record
 	if len(p.Record) == 0 {
 		line += "\nonly its hash is shown: " + p.Leaf.String()
 	} else if err := r.Decode(p.Record); err != nil {
 		return err
 	} else {
-		line += fmt.Sprintf("\n%s from %s: %s", r.Kind, printable(cmp.Or(r.Client, "the state machine")), printable(r.Input))
+		line += fmt.Sprintf("\n%s from %s: %s", r.Kind, show.Text(cmp.Or(r.Client, "the state machine")), show.Text(r.Input))
 	}
 	if report.InputMatches = v.hasInput; v.hasInput {
 		if err := p.Holds(evidence.Retained{Seq: p.Seq, Client: v.options.Name, Input: v.input}); err != nil {
@@ -196,7 +197,7 @@ func (v *verification) checkJournal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	line := fmt.Sprintf("%d records of cluster %s, from seq %d, are as signed", r.Covered+1-r.First, printable(v.verifier.Cluster), r.First)
+	line := fmt.Sprintf("%d records of cluster %s, from seq %d, are as signed", r.Covered+1-r.First, show.Text(v.verifier.Cluster), r.First)
 	if newer := r.First + r.Records - 1 - r.Covered; newer > 0 {
 		line += fmt.Sprintf("\n%d more are newer than any checkpoint, and not vouched for", newer)
 	}

@@ -86,7 +86,7 @@ func TestDamageIsNeverServed(t *testing.T) {
 			return seq, nil
 		}
 		seq, err := reach(f.Machine, f.reader.Read)
-		if damage, ok := errors.AsType[*DamageError](err); seq <= w.last && d.What != "removing" && (!ok || damage.Seq != seq) {
+		if damage, ok := errors.AsType[*DamageError](err); seq <= w.last && (!ok || damage.Seq != seq) {
 			w.Fatalf("a Reader stopped at %d with %v", seq, err)
 		}
 		w.Must(w.tryOpen())

@@ -79,9 +79,10 @@ func (st *store) adopt(names []string) (marked bool) {
 			st.first, marked = seq, true
 		}
 	}
-	firsts := []uint64{st.first} // even if its file is lost
+	// The marker, or an index, tells of a segment even if its file is lost.
+	firsts := []uint64{st.first}
 	for _, name := range names {
-		if seq, suffix := parseName(name); suffix == segmentSuffix && seq > st.first {
+		if seq, suffix := parseName(name); (suffix == segmentSuffix || suffix == indexSuffix) && seq > firsts[len(firsts)-1] {
 			firsts = append(firsts, seq)
 		}
 	}

@@ -79,6 +79,7 @@ type story struct {
 	name    string
 	size    int
 	reaches []env.Sometimes
+	damages bool // a node may rightly find damage in it
 	tell    func(l *ledger, v *victim)
 }
 
@@ -94,37 +95,62 @@ func stories() []story {
 		reaches: []env.Sometimes{"wal.segment-recycled", "journal.trimmed"},
 		tell: func(l *ledger, _ *victim) {
 			l.write(10)
-			if err := l.admin(wire.Admin{Op: wire.OpTrim, Seq: 12}); err != nil {
-				l.t.Fatal(err)
-			}
+			l.trim(12)
 			l.write(4)
 		},
 	}, {
 		name: "install", size: 3,
 		reaches: []env.Sometimes{"wal.segment-recycled", "node.snapshot-installed", "node.journal-backfilled"},
+		tell:    catchUp(func(*ledger) {}),
+	}, {
+		name: "install after a trim", size: 3, damages: true,
+		reaches: []env.Sometimes{"node.backfill-skipped-trimmed"},
+		tell:    catchUp(func(l *ledger) { l.trim(24); l.write(4) }),
+	}, {
+		name: "rejoin", size: 3, damages: true,
+		reaches: []env.Sometimes{"node.rejoined"},
 		tell: func(l *ledger, v *victim) {
-			l.write(2)
-			v.away = true
+			l.write(3)
+			l.converge(6)
 			v.Kill()
-			l.write(12)
-			// From here on, every acknowledgement rests on the victim. When it
-			// crashes, so does the only other node that has them.
-			leader := l.leader()
-			other := l.members[slices.IndexFunc(l.members, func(m *member) bool { return m != leader && m != v.member })]
-			other.Kill()
-			v.away = false
-			v.Start()
-			l.await("the install", func() bool { return v.status().Ready })
-			v.crashed = func() {
-				leader.PowerOff()
-				other.Start()
+			if err := v.Disk().Truncate("snapshot/current", 9); err != nil {
+				l.t.Fatal(err)
 			}
-			l.write(8)
-			v.crashed = nil
-			leader.Start()
-			other.Start()
 		},
 	}}
+}
+
+// catchUp is the story of a victim that was away for too long to get the log.
+func catchUp(meanwhile func(*ledger)) func(*ledger, *victim) {
+	return func(l *ledger, v *victim) {
+		l.write(2)
+		v.away = true
+		v.Kill()
+		l.write(12)
+		meanwhile(l)
+		// From here on, every acknowledgement rests on the victim. When it
+		// crashes, so does the only other node that has them.
+		leader := l.leader()
+		other := l.members[slices.IndexFunc(l.members, func(m *member) bool { return m != leader && m != v.member })]
+		other.Kill()
+		v.away = false
+		v.Start()
+		l.await("the install", func() bool { return v.status().Ready })
+		v.crashed = func() {
+			leader.PowerOff()
+			other.Start()
+		}
+		l.write(8)
+		v.crashed = nil
+		leader.Start()
+		other.Start()
+	}
+}
+
+func (l *ledger) trim(before uint64) {
+	if err := l.admin(wire.Admin{Op: wire.OpTrim, Seq: before}); err != nil {
+		l.t.Fatal(err)
+	}
 }
 
 // play tells a story with trouble for the last member. No trouble of this kind
@@ -144,7 +170,7 @@ func (s story) play(t *testing.T, trouble func(*ledger, *victim)) *ledger {
 	l.write(1)
 	l.audit()
 	for _, probe := range []env.Sometimes{"wal.damaged", "journal.damaged", "node.log-lost"} {
-		if l.world.Reached(probe) > 0 {
+		if l.world.Reached(probe) > 0 && !s.damages {
 			t.Errorf("it reached %s", probe)
 		}
 	}
@@ -171,7 +197,9 @@ func TestCrashAfterEveryMutation(t *testing.T) {
 			for _, kind := range disktest.Crashes() {
 				for _, then := range append(recoveries, oneAfterAnother) {
 					if kind != disktest.PowerLoss && !*exhaustive {
-						then = nil
+						if then = nil; s.damages {
+							continue
+						}
 					}
 					t.Run(fmt.Sprintf("%s/%s at %d then %v", s.name, kind, n, then), func(t *testing.T) {
 						s.play(t, func(l *ledger, v *victim) { kind.Series(l.world, v.Process, append([]int{n}, then...)...) })

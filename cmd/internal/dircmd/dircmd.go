@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/machine"
+	"github.com/sequencer/sequencer/core/node"
 	"github.com/sequencer/sequencer/datadir"
 	"github.com/sequencer/sequencer/internal/cli"
 	"github.com/sequencer/sequencer/realnet"
@@ -44,9 +47,17 @@ func (job Job) between(ctx context.Context, source, target string) (datadir.Summ
 	if source == "" {
 		return datadir.Summary{}, cli.Usagef("the directory to read has no name")
 	}
+	if first := filepath.Join(source, "node1"); !hasJournal(source) && hasJournal(first) {
+		source = first // "seqnode dev" keeps its nodes side by side
+	}
 	return job.Run(func(main func(env.Env)) error {
 		return realnet.Run(ctx, realnet.HostConfig{}, realnet.ProcessConfig{Dir: target, Source: source}, main)
 	})
+}
+
+func hasJournal(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, node.JournalDir))
+	return err == nil
 }
 
 // Progress returns what tells on stderr, now and then, how far a long job is.

@@ -51,7 +51,7 @@ It changes nothing in --dir, whose node may be running.`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	dir := flags.String("dir", "", "the data `directory` or backup to read")
+	dir := flags.String("dir", "", "the data `directory` or backup to read; of a dev cluster, node1 is read")
 	from := flags.Uint64("from", 0, "start at this `seq` (default: the oldest that is kept)")
 	limit := flags.Uint64("limit", 0, "stop after this many records")
 	asJSON := flags.Bool("json", false, "print JSON Lines")

@@ -37,7 +37,7 @@ It changes nothing in --dir, whose node may be running.`,
   seqnode replay --dir backups/monday --out replayed`,
 		Args: cobra.NoArgs,
 	}
-	dir := cmd.Flags().String("dir", "", "the data `directory` or backup to read")
+	dir := cmd.Flags().String("dir", "", "the data `directory` or backup to read; of a dev cluster, node1 is read")
 	out := cmd.Flags().String("out", "", "write what the state machine made as a journal in this new `directory`")
 	cmd.Flags().Bool("json", false, "print the result as JSON")
 	chosenApps := addAppFlag(cmd, apps)

@@ -38,6 +38,7 @@ take the one whose journal is longest.`,
 	dir := flags.String("dir", "", "the new data `directory`")
 	flags.StringVar(&config.Cluster, "cluster", "", "the new cluster's `id`, which must never have been used")
 	flags.Uint64Var(&config.Through, "through", 0, "give up the records after this `seq`")
+	flags.Uint64Var(&config.After, "after", 0, "give up the records up to this `seq`, as a trim does; the state stays whole")
 	flags.Bool("json", false, "print the result as JSON")
 	chosenApps := addAppFlag(cmd, apps)
 	require(cmd, "from", "dir", "cluster")
@@ -49,19 +50,27 @@ take the one whose journal is longest.`,
 			return cli.Usagef("--dir needs a name, and --through a seq from 1 on")
 		}
 		s, err := Job(func(e env.Env, done func(datadir.Summary, error)) { datadir.Restore(e, config, done) }).between(cmd.Context(), *from, *dir)
-		if seq := firstLost(err); seq > max(s.First, 1) {
-			return fmt.Errorf("%w; to give up that record and all after it, empty %s and add --through %d", err, *dir, seq-1)
-		}
 		if err != nil {
-			return explain(cmd, err)
+			return withWaysOn(explain(cmd, err), s, *dir)
 		}
-		warnUnfinished(cmd, s)
 		if !s.IsBackup && config.Through == 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "the old cluster may have acknowledged inputs after seq %d that this journal never got\n", s.Last)
 		}
 		return Report(cmd, s, "restored %s into %s, for the founder with the lowest id of cluster %s", Records(s), *dir, show.Text(s.Cluster))
 	}
 	return cmd
+}
+
+// withWaysOn adds to an error what can be given up to get past it.
+func withWaysOn(err error, s datadir.Summary, dir string) error {
+	seq := firstLost(err)
+	if seq > 0 && seq <= s.Snapshot {
+		err = fmt.Errorf("%w\nto keep the state and give up the old records, empty %s and add --after %d", err, dir, s.Snapshot)
+	}
+	if seq > max(s.First, 1) && (s.First == 1 || seq > s.Snapshot) {
+		err = fmt.Errorf("%w\nto give up that record and all after it, empty %s and add --through %d", err, dir, seq-1)
+	}
+	return err
 }
 
 // firstLost is the seq that an error blames, or zero.
