@@ -138,7 +138,7 @@ func (d *disk) Open(path string, mode env.OpenMode, done func(env.File, error)) 
 		}
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.open[f], opened = struct{}{}, &file{disk: d, os: f}
+		d.open[f], opened = struct{}{}, &file{disk: d, os: f, created: mode == env.Create}
 		return nil
 	}, func(err error) { done(opened, err) })
 }

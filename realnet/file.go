@@ -12,10 +12,28 @@ import (
 type file struct {
 	disk *disk
 	os   *os.File
+	// created is false for a file that is being overwritten, whose pages are reused as it is.
+	created bool
 
 	mu      sync.Mutex
 	queue   []fileOp
 	working bool
+
+	// Only the working goroutine touches these.
+	written int64 // the end of the furthest write
+	evicted int64 // the page cache has been told to forget what is before this
+}
+
+// cachedTail is how much of a new file stays in the page cache
+// once synced. A long stream of writes then reuses the same memory. Fresh pages
+// cost several times as much, above all in a virtual machine.
+const cachedTail = 16 << 20
+
+func (f *file) evictUpTo(offset int64) {
+	if offset > f.evicted {
+		evict(f.os, offset)
+		f.evicted = offset
+	}
 }
 
 type fileOp struct {
@@ -78,6 +96,7 @@ func (f *file) ReadAt(offset int64, length int, done func([]byte, error)) {
 func (f *file) WriteAt(offset int64, data []byte, done func(error)) {
 	f.enqueue(fileOp{done: done, run: func() error {
 		_, err := f.os.WriteAt(data, offset)
+		f.written = max(f.written, offset+int64(len(data)))
 		return err
 	}})
 }
@@ -98,11 +117,20 @@ func (f *file) Truncate(size int64, done func(error)) {
 }
 
 func (f *file) Sync(done func(error)) {
-	f.enqueue(fileOp{done: done, isSync: true, run: func() error { return syncData(f.os) }})
+	f.enqueue(fileOp{done: done, isSync: true, run: func() error {
+		err := syncData(f.os)
+		if err == nil && f.created {
+			f.evictUpTo(f.written - cachedTail)
+		}
+		return err
+	}})
 }
 
 func (f *file) Close() {
 	f.enqueue(fileOp{run: func() error {
+		if f.evicted > 0 {
+			f.evictUpTo(f.written)
+		}
 		f.disk.closeFile(f.os)
 		return nil
 	}})

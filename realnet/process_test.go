@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -84,5 +85,30 @@ func TestPipeCarriesIdentityAndPushesBack(t *testing.T) {
 	p.Stop()
 	if _, err := pipe.Recv(deadline(t)); !errors.Is(err, env.ErrClosed) {
 		t.Errorf("after it has stopped: %v", err)
+	}
+}
+
+// The file is long enough for its start to be evicted from the page cache.
+func TestALongFileReadsBackAfterItsSync(t *testing.T) {
+	const far = 40 << 20
+	dir := t.TempDir()
+	err := realnet.Run(deadline(t), realnet.HostConfig{}, realnet.ProcessConfig{Dir: dir}, func(e env.Env) {
+		orStop := func(err error) {
+			if err != nil {
+				e.Stop(err)
+			}
+		}
+		e.Disk().Open("long", env.Create, func(f env.File, err error) {
+			if orStop(err); err == nil {
+				f.WriteAt(0, []byte("start"), orStop)
+				f.WriteAt(far, []byte("synced"), orStop)
+				f.Sync(orStop)
+				f.WriteAt(far-7, []byte("and un-"), e.Stop)
+				f.Close()
+			}
+		})
+	})
+	if data := must(os.ReadFile(filepath.Join(dir, "long"))); err != nil || string(data[:5])+string(data[far-7:]) != "startand un-synced" {
+		t.Errorf("the file has lost data, or: %v", err)
 	}
 }

@@ -173,4 +173,3 @@ func (c *Cluster) Leader(ctx context.Context) (leader *Server, err error) {
 	})
 	return leader, err
 }
-
