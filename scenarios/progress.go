@@ -32,14 +32,14 @@ type recovery struct {
 	core    []*member
 	others  []*sim.Process // the healed gateways and clients
 	healed  []*client
-	repairs map[*member][]func() // undo a node's fate
+	repairs map[*sim.Process][]func() // undo a fate
 	ops     *workload.Generator
 
 	newcomers int
 }
 
 func (c *cluster) demandProgress() {
-	r := &recovery{cluster: c, others: []*sim.Process{c.auditor.Process}, repairs: map[*member][]func(){}}
+	r := &recovery{cluster: c, others: []*sim.Process{c.auditor.Process}, repairs: map[*sim.Process][]func(){}}
 	r.ops = c.workload.Generator(c.rand, workload.Shape{First: 100_000_000})
 	for _, kind := range c.gateways {
 		r.others = append(r.others, pick(c.rand, kind...))
@@ -50,14 +50,19 @@ func (c *cluster) demandProgress() {
 		}
 	}
 	r.growCore()
-	r.awaitProgress()
+	r.awaitProgress(workload.Direct)
 	if fate := fate(c.number("leave-rest")); fate != asTheyAre && len(r.core) < len(c.nodes) && !c.Failed() {
 		r.breakRest(fate)
+		r.strandGateways()
 		r.demandCalm()
-		r.awaitProgress()
+		if fate == cutFromLeader {
+			r.awaitProgress(workload.Direct)
+		} else {
+			r.awaitProgress(workload.Relayed) // the leader is in the core, which the healed gateway reaches
+		}
 	}
-	for _, m := range c.nodes {
-		r.repair(m)
+	for _, p := range c.Processes() {
+		r.repair(p)
 	}
 }
 
@@ -78,7 +83,7 @@ func (r *recovery) growCore() {
 	procs := slices.Clone(r.others)
 	for _, m := range r.core {
 		procs = append(procs, m.Process)
-		r.repair(m)
+		r.repair(m.Process)
 	}
 	r.Heal(procs...)
 }
@@ -102,11 +107,33 @@ func (r *recovery) cover(view wire.Membership) {
 	}
 }
 
-func (r *recovery) repair(m *member) {
-	for _, undo := range r.repairs[m] {
+func (r *recovery) repair(p *sim.Process) {
+	for _, undo := range r.repairs[p] {
 		undo()
 	}
-	delete(r.repairs, m)
+	delete(r.repairs, p)
+}
+
+// cut breaks the path from one process to another, until victim is repaired.
+func (r *recovery) cut(victim, from, to *sim.Process) {
+	r.repairs[victim] = append(r.repairs[victim], r.Impair(from, to, sim.Impairment{Cut: true}))
+}
+
+// strandGateways cuts the gateways that were not healed off from all but the
+// clients, who must find out for themselves and move on.
+func (r *recovery) strandGateways() {
+	gateways := slices.Concat(r.gateways...)
+	for _, stranded := range gateways {
+		if slices.Contains(r.others, stranded) {
+			continue
+		}
+		r.Note(stranded, sim.KindNote, "is cut off from all but the clients")
+		for _, p := range r.Processes() {
+			if p != stranded && (p.Group() == groupNode || slices.Contains(gateways, p)) {
+				r.cut(stranded, p, stranded)
+			}
+		}
+	}
 }
 
 func (r *recovery) breakRest(f fate) {
@@ -118,15 +145,15 @@ func (r *recovery) breakRest(f fate) {
 		r.Note(m.Process, sim.KindNote, [...]string{"", "is killed", "is cut off", "goes deaf", "goes mute", "is cut off from the leader"}[f])
 		if f == killed {
 			m.Kill()
-			r.repairs[m] = append(r.repairs[m], m.Start)
+			r.repairs[m.Process] = append(r.repairs[m.Process], m.Start)
 		}
 		for _, other := range r.core {
 			bothWays := f == cutOff || f == cutFromLeader && other == leader
 			if bothWays || f == deaf {
-				r.repairs[m] = append(r.repairs[m], r.Impair(other.Process, m.Process, sim.Impairment{Cut: true}))
+				r.cut(m.Process, other.Process, m.Process)
 			}
 			if bothWays || f == mute {
-				r.repairs[m] = append(r.repairs[m], r.Impair(m.Process, other.Process, sim.Impairment{Cut: true}))
+				r.cut(m.Process, m.Process, other.Process)
 			}
 		}
 	}
@@ -143,19 +170,31 @@ func (r *recovery) demandCalm() {
 		}
 		return n - int(r.Reached(env.Sometimes("consensus.hand-over")))
 	}
-	size, before := len(r.core), depositions()
+	size, before, term := len(r.core), depositions(), highestTerm(r.nodes)
 	_ = r.RunFor(timeouts * r.limits.ElectionTimeout) // a failure stays in the world
-	if r.growCore(); len(r.core) == size && depositions()-before > fair {
+	switch r.growCore(); {
+	case len(r.core) > size:
+	case depositions()-before > fair:
 		r.Fail(invariantCalm, "the healthy quorum %s lost its leader %d times within %d election timeouts", names(r.core), depositions()-before, timeouts)
+	case highestTerm(r.nodes) > max(term, highestTerm(r.core))+fair:
+		r.Fail(invariantCalm, "a node outside the healthy quorum %s has run up to term %d without it, and will unseat the leader when it is back",
+			names(r.core), highestTerm(r.nodes))
 	}
+}
+
+func highestTerm(members []*member) (term uint64) {
+	for _, m := range members {
+		term = max(term, m.said.Term)
+	}
+	return term
 }
 
 // awaitProgress demands that a client which starts now gets a write acknowledged,
 // and that the watches of the healed clients hear of it. That client is behind no
 // partition, since a leader that still has a quorum is right to carry on.
-func (r *recovery) awaitProgress() {
+func (r *recovery) awaitProgress(route workload.Route) {
 	r.newcomers++
-	a, before := r.addClient(processName("newcomer", r.newcomers), 0, workload.ClientConfig{Limits: r.clientLimits()}), r.journal.Last()
+	a, before := r.addClient(processName("newcomer", r.newcomers), 0, workload.ClientConfig{Route: route, Limits: r.clientLimits()}), r.journal.Last()
 	_ = r.RunFor(0)
 	acked := r.await(invariantProgress, 20*time.Second+20*r.limits.ElectionTimeout, func() string {
 		if r.growCore(); a.LastWrite() > before {
