@@ -178,6 +178,9 @@ func (f *Follower) deliver() {
 
 func (f *Follower) lost(cause error, final bool) {
 	f.reading, f.marked, f.stale = false, false, true
+	if final && f.held != nil && len(f.held.Frames) == 0 {
+		f.held = nil // a stale source's mark, which would hide the error
+	}
 	switch done := f.consumer; {
 	case done == nil || f.held != nil:
 	case final:

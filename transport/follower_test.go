@@ -109,6 +109,21 @@ func TestFollowerFailsIfNoSourceHasTheRecords(t *testing.T) {
 	}
 }
 
+func TestASourceThatCannotHelpDoesNotHideATrim(t *testing.T) {
+	for _, answer := range []func(*wire.Read) wire.Message{
+		func(m *wire.Read) wire.Message { return &wire.Records{ID: m.ID, First: 1, Last: 1, Stale: true} },
+		func(m *wire.Read) wire.Message { return &wire.Refusal{ID: m.ID, Code: wire.CodeUnavailable} },
+	} {
+		s := newStage(t, 1)
+		s.grow(10)
+		s.servers[0].intercept, s.servers[1].intercept, s.servers[2].intercept = onRead(trimmed), onRead(answer), onRead(answer)
+		r := s.follow(record.Position{Seq: 2})
+		if s.pass(time.Second); codeOf(r.err) != wire.CodeTrimmed {
+			t.Errorf("got %q, %v", r.got, r.err)
+		}
+	}
+}
+
 func TestFollowerKeepsToItsConsumersPace(t *testing.T) {
 	s := newStage(t, 1)
 	s.grow(100)

@@ -284,17 +284,30 @@ func (l *Link) refused(r *wire.Refusal) {
 		}
 		l.leave(r, r.Leader, true)
 	default:
-		l.unwelcome, l.rejection = 0, nil
+		l.reconsider()
 		l.advance(r)
 	}
 }
 
 // moveOn gives up this server for the next.
 func (l *Link) moveOn(cause error) {
-	if l.unwelcome++; l.welcome != nil {
-		l.unwelcome, l.rejection = 0, nil
+	if l.welcome != nil {
+		l.reconsider()
+	} else {
+		l.unwelcome++
 	}
 	l.advance(cause)
+}
+
+// reconsider forgets the rejections so far, since a server that cannot help now
+// may do so later. A trim is the whole cluster's, though: to wait for such a
+// server would be to wait for ever.
+func (l *Link) reconsider() {
+	if r, ok := errors.AsType[*wire.Refusal](l.rejection); ok && r.Code == wire.CodeTrimmed {
+		l.unwelcome++
+		return
+	}
+	l.unwelcome, l.rejection = 0, nil
 }
 
 // Reject gives up a server that would say the same again.
