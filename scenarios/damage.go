@@ -33,6 +33,9 @@ func (c *cluster) veto(f fault.Fault, process, path string) bool {
 	if p == c.auditor.Process {
 		return true
 	}
+	if s := c.signerOf(p); s != nil {
+		return s.spares(f, path)
+	}
 	i := slices.IndexFunc(c.nodes, func(m *member) bool { return m.Disk() == p.Disk() })
 	if i < 0 || !f.Kind.Damages() {
 		return false

@@ -212,6 +212,9 @@ func (r *recovery) awaitProgress(route workload.Route) {
 					return fmt.Sprintf("with only %s healed, the watch of %s did not reach seq %d", names(r.core), cl.Name(), a.LastWrite())
 				}
 			}
+			if what := r.streamsLack(r.others, a.LastWrite()); what != "" {
+				return "with only " + names(r.core) + " healed, " + what
+			}
 			return ""
 		})
 	}

@@ -89,7 +89,7 @@ func (c *cluster) sent(message sim.Message) {
 		if promise, made := consensus.PromiseIn(message.Data); made {
 			c.promised(c.memberOf(message.From), promise)
 		}
-	case message.Service == wire.ServiceJournal && message.Reply:
+	case message.Service == wire.ServiceJournal && message.Reply && message.From != c.rolledBack:
 		if records, ok := decode(message).(*wire.Records); ok {
 			c.journal.Served(message.From.Name(), records.Frames)
 		}

@@ -171,6 +171,7 @@ func (s *Signer) attachRecord(conn *serve.Conn, client string, response *api.Get
 		default:
 			raw := record.Frame(frames[:record.FrameSize(frames)]).Raw()
 			if evidence.LeafHash(raw) != evidence.Hash(response.Leaf) {
+				s.history.Distrust()
 				conn.Fail(api.Errorf(api.Code_CODE_UNAVAILABLE, "the source has another record at seq %d than this signer has signed", response.Seq))
 				return
 			}

@@ -129,6 +129,9 @@ func (ts *tiles) try(id tileID, source int, peaks []evidence.Hash, done func(*ti
 		case refusal != nil && refusal.Code == wire.CodeTrimmed:
 			done(nil, fmt.Errorf("%w in %s, and their records are trimmed: copy that file from another signer", errBeyondRepair, ts.store.rowPath(id.row)))
 		default:
+			if err == nil {
+				ts.history.Distrust()
+			}
 			done(nil, fmt.Errorf("%s is damaged, and no source has given the records to rebuild it", ts.store.rowPath(id.row)))
 		}
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/machine"
 	"github.com/sequencer/sequencer/core/record"
+	"github.com/sequencer/sequencer/evidence"
 )
 
 // A Drill starts the clusters that it needs, and fails t if they misbehave.
@@ -28,6 +29,8 @@ func All() []Drill {
 	return []Drill{
 		{"replay", replay},
 		{"failover", failover},
+		{"proofs", proving},
+		{"output-restart", outputRestart},
 		{"zone-loss", zoneLoss},
 	}
 }
@@ -62,6 +65,8 @@ const (
 type Cluster interface {
 	// Addrs lists the processes of a kind. Node 1 comes first.
 	Addrs(Kind) []env.Addr
+	// Verifier has the cluster's id and the signers' public key.
+	Verifier() evidence.Verifier
 	// Rand is for the drill's own choices.
 	Rand() *rand.Rand
 

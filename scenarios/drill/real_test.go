@@ -42,6 +42,8 @@ type realCluster struct {
 	rand    *rand.Rand
 	client  *realnet.Process
 	env     env.Env
+
+	verifier evidence.Verifier
 }
 
 func startReal(t *testing.T, program string, spec drill.Spec) *realCluster {
@@ -67,6 +69,9 @@ func startReal(t *testing.T, program string, spec drill.Spec) *realCluster {
 	key, err := evidence.GenerateKey(cryptorand.Reader, "signer")
 	keyFile := filepath.Join(cluster.Dir(), "signer.key")
 	c.check(errors.Join(err, os.WriteFile(keyFile, []byte(key), 0o600)))
+	private, err := evidence.ParsePrivateKey([]byte(key))
+	c.check(err)
+	c.verifier = evidence.Verifier{Cluster: cluster.ID, Keys: []evidence.PublicKey{private.Public()}}
 	gateways(drill.Input, spec.Inputs)
 	gateways(drill.Output, spec.Outputs)
 	gateways(drill.Signer, spec.Signers, "--signing-key", keyFile)
@@ -97,6 +102,7 @@ func (c *realCluster) soon() context.Context {
 }
 
 func (c *realCluster) Addrs(kind drill.Kind) []env.Addr { return c.addrs[kind] }
+func (c *realCluster) Verifier() evidence.Verifier      { return c.verifier }
 func (c *realCluster) Rand() *rand.Rand                 { return c.rand }
 func (c *realCluster) Sleep(d time.Duration)            { time.Sleep(d) }
 func (c *realCluster) Kill(addr env.Addr)               { c.servers[addr].Kill() }

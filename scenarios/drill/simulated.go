@@ -12,8 +12,12 @@ import (
 	"github.com/sequencer/sequencer/core/node"
 	"github.com/sequencer/sequencer/core/record"
 	"github.com/sequencer/sequencer/datadir"
+	"github.com/sequencer/sequencer/evidence"
 	"github.com/sequencer/sequencer/gateways/input"
+	"github.com/sequencer/sequencer/gateways/output"
+	"github.com/sequencer/sequencer/gateways/signer"
 	"github.com/sequencer/sequencer/sim"
+	"github.com/sequencer/sequencer/transport"
 	"github.com/sequencer/sequencer/transport/wire"
 )
 
@@ -35,6 +39,7 @@ func Simulated(seed uint64) Starter {
 				input.Start(e, input.Config{Cluster: clusterID, App: spec.App, Nodes: c.Addrs(Node)})
 			})
 		}
+		c.addReaders()
 		c.client = c.world.Add("client", func(env.Env) {}, sim.InZone(spec.Zones[0]))
 		return c
 	}
@@ -47,6 +52,7 @@ type simulated struct {
 	rand   *rand.Rand
 	addrs  map[Kind][]env.Addr
 	client *sim.Process
+	key    *evidence.PrivateKey
 }
 
 func (c *simulated) add(kind Kind, zone string, boot func(env.Env)) {
@@ -70,6 +76,28 @@ func (c *simulated) addNodes() {
 			}
 		}
 	}
+}
+
+func (c *simulated) addReaders() {
+	text, err := evidence.GenerateKey(strings.NewReader(strings.Repeat("k", 32)), "signer")
+	if err == nil {
+		c.key, err = evidence.ParsePrivateKey([]byte(text))
+	}
+	c.must("making a key", err)
+	source, codec := transport.Config{Seeds: c.Addrs(Node), Cluster: clusterID}, c.spec.App.Output
+	for range c.spec.Outputs {
+		c.add(Output, c.spec.Zones[0], func(e env.Env) {
+			// A position that is saved often, so that restarts find one.
+			output.Start(e, output.Config{Source: source, Codec: codec, Limits: output.Limits{SaveInterval: 10 * time.Millisecond}})
+		})
+	}
+	for range c.spec.Signers {
+		c.add(Signer, c.spec.Zones[0], func(e env.Env) { signer.Start(e, signer.Config{Source: source, Key: c.key, Codec: codec}) })
+	}
+}
+
+func (c *simulated) Verifier() evidence.Verifier {
+	return evidence.Verifier{Cluster: clusterID, Keys: []evidence.PublicKey{c.key.Public()}}
 }
 
 func (c *simulated) must(doing string, err error) {

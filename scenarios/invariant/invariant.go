@@ -30,6 +30,12 @@ const (
 	PromisesKept    = "promises-kept"
 	AcksDurable     = "acks-durable"
 
+	StreamOrdered   = "stream-ordered"
+	StreamComplete  = "stream-complete"
+	StreamPrivate   = "stream-private"
+	SignaturesAgree = "signatures-agree"
+	BlocksComplete  = "blocks-complete"
+
 	ReplayMatches    = "replay-matches"
 	Deterministic    = "machine-deterministic"
 	SnapshotComplete = "snapshot-complete"

@@ -54,6 +54,16 @@ func (h *History) Fetch(cluster string, from uint64, maxBytes int, done func(rec
 	h.dispatch()
 }
 
+// Distrust says that a source has sent records of another history. Reads that
+// start later begin at the next seed.
+func (h *History) Distrust() {
+	for _, r := range h.idle {
+		r.follower.Close()
+	}
+	h.readers, h.idle = h.readers-len(h.idle), nil
+	h.config.Seeds = slices.Concat(h.config.Seeds[1:], h.config.Seeds[:1])
+}
+
 func (h *History) dispatch() {
 	for len(h.queue) > 0 && (len(h.idle) > 0 || h.readers < maxReaders) {
 		f := h.queue[0]
