@@ -8,5 +8,8 @@ addEventListener("click", async ({ target }) => {
 
 addEventListener("load", () => {
   const frame = document.getElementById("porcupine");
-  if (frame) frame.style.height = Math.min(600, frame.contentDocument.querySelector("#canvas svg").clientHeight + 170) + "px";
+  if (!frame) return;
+  const picture = frame.contentDocument.querySelector("#canvas svg");
+  frame.style.height = Math.min(600, picture.clientHeight + 170) + "px";
+  if (document.querySelector(".anomaly")) frame.contentWindow.scrollTo(picture.clientWidth, 0); // the fault is at the end
 });

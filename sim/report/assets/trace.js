@@ -30,7 +30,7 @@ function seconds(ns, digits = 6) {
 function describe(i) {
   const text = textOf(i), from = parent[i] >= 0 && lane[parent[i]] >= 0 ? " from " + lanes[lane[parent[i]]] : "";
   if (isMessage(i)) return "receives " + (text || kindOf(i)) + from;
-  const plain = { timer: "a timer fires", "turn-end": "ends its turn", boot: "starts", offload: "offloaded work is done", call: "is called", control: lane[i] < 0 ? "the test acts" : "is acted on by the test" };
+  const plain = { timer: "a timer fires", "turn-end": "ends its turn", boot: "starts", offload: "offloaded work is done", call: "is called", control: lane[i] < 0 ? "the test acts" : "is driven by the test" };
   if (plain[kindOf(i)] && !text) return plain[kindOf(i)];
   return text.startsWith(kindOf(i)) ? text : (kindOf(i) + " " + text).trim();
 }
