@@ -54,8 +54,8 @@ func TestRealProcesses(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, test := range map[string]func(*testing.T, string){
-		"passes and fills the store":    passesAndFillsTheStore,
-		"an interruption is no pass":    interruptionIsNoPass,
+		"passes and fills the store":       passesAndFillsTheStore,
+		"an interruption is no pass":       interruptionIsNoPass,
 		"a process that dies is a failure": deadProcessIsAFailure,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -63,9 +63,9 @@ func TestLongRunKeepsItsLandmarksAndItsEnd(t *testing.T) {
 
 func TestPlotOfManyOperationsStaysSmall(t *testing.T) {
 	live := Live{Result: check.Result{Verdict: check.Valid}}
-	for i := range time.Duration(200_000) {
-		call := i * time.Millisecond
-		live.Ops = append(live.Ops, check.Span{Call: call, Return: call + time.Millisecond + i%7*time.Millisecond, Outcome: check.OK})
+	for i := range 200_000 {
+		call := time.Duration(i) * time.Millisecond
+		live.Ops = append(live.Ops, check.Span{Call: call, Return: call + time.Duration(1+i%7)*time.Millisecond, Outcome: check.OK})
 	}
 	var page strings.Builder
 	if err := live.Write(&page); err != nil || page.Len() > 100<<10 || !strings.Contains(page.String(), "200,000 ok") {

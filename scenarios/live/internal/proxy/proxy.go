@@ -171,7 +171,7 @@ func (n *Network) pump(link fault.Link, from, to *net.TCPConn, swallows bool) {
 				return // the other pump hears of it too, and passes it on
 			}
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			_ = to.CloseWrite() // likewise
 			return
 		}
