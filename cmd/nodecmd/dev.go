@@ -139,7 +139,7 @@ func (d *dev) startGateways(u upstream) error {
 	return errors.Join(
 		d.startRelay(u, ""),
 		d.startOutput(u, filepath.Join(d.dir, "output")),
-		d.startSigner(u, filepath.Join(d.dir, "signer"), keyPath),
+		d.startSigner(u, filepath.Join(d.dir, "signer"), keyPath, ""),
 		d.startInput(u, input.Config{Keys: d.keys}),
 	)
 }

@@ -103,11 +103,12 @@ func (s *server) startOutput(u upstream, dir string) error {
 func signerKind(cmd *cobra.Command) func(*server, upstream) error {
 	cmd.Use, cmd.Short = "signer", "Sign the journal, and serve checkpoints and proofs"
 	cmd.Example = "  seqnode gateway signer --app counter --cluster ledger --nodes 127.0.0.1:7001 --dir signer1 --signing-key signer.key"
-	var dir, keyPath string
+	var dir, keyPath, former string
 	settings.Dir(cmd.Flags(), &dir, "dir", "the `directory` for its tree, which keeps it from contradicting itself")
 	settings.File(cmd.Flags(), &keyPath, "signing-key", "`file` of the private key, as \"seqctl keygen\" writes it")
+	cmd.Flags().StringVar(&former, "former-cluster", "", "after a restore, the `id` that --dir was made for; a trimmed journal needs its hashes")
 	require(cmd, "nodes", "dir", "signing-key")
-	return func(s *server, u upstream) error { return s.startSigner(u, dir, keyPath) }
+	return func(s *server, u upstream) error { return s.startSigner(u, dir, keyPath, former) }
 }
 
 func loadSigningKey(path string) (*evidence.PrivateKey, error) {
@@ -122,12 +123,12 @@ func loadSigningKey(path string) (*evidence.PrivateKey, error) {
 	return key, nil
 }
 
-func (s *server) startSigner(u upstream, dir, keyPath string) error {
+func (s *server) startSigner(u upstream, dir, keyPath, formerCluster string) error {
 	key, err := loadSigningKey(keyPath)
 	if err != nil {
 		return cli.Usagef("the signing key: %w", err)
 	}
-	config := signer.Config{Source: u.source(), Key: key, Codec: u.app.Output}
+	config := signer.Config{Source: u.source(), Key: key, Codec: u.app.Output, FormerCluster: formerCluster}
 	if err := config.Validate(); err != nil {
 		return cli.Usagef("%w", err)
 	}

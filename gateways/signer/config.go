@@ -23,6 +23,9 @@ type Config struct {
 	Codec machine.OutputCodec
 	// Dir holds the tree. It is made if need be. Empty means "signer".
 	Dir    string
+	// FormerCluster, after a restore, is the id that the tree in Dir was made for.
+	// Source.Cluster takes that tree over, as it must if its journal is trimmed.
+	FormerCluster string
 	Limits Limits
 }
 
@@ -33,6 +36,8 @@ func (c Config) Validate() error {
 		return errors.New("the signer needs the address of a node or a relay")
 	case c.Key == nil:
 		return errors.New("the signer needs a private key")
+	case c.FormerCluster != "" && (c.Source.Cluster == "" || c.Source.Cluster == c.FormerCluster):
+		return errors.New("with a former cluster, the signer needs the restored cluster's new id")
 	case c.Limits.TileHeight < 0 || c.Limits.TileHeight > maxTileHeight:
 		return fmt.Errorf("a tile's height must be from 1 to %d", maxTileHeight)
 	}

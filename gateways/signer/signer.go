@@ -86,7 +86,9 @@ func Start(e env.Env, c Config) *Signer {
 func (s *Signer) Status() Status {
 	status := Status{Signatures: s.signatures, Repairs: s.tiles.repairs}
 	if s.tail == nil {
-		status.Problem = "reading the tree"
+		if status.Problem = "reading the tree"; s.store.committed.cluster != "" && s.store.committed.cluster == s.config.FormerCluster {
+			status.Problem = "waiting for a source of the restored cluster"
+		}
 		return status
 	}
 	if status.Status = s.tail.Status(s.store.committed.tree.Size()); s.diskTrouble != nil {
@@ -98,7 +100,12 @@ func (s *Signer) Status() Status {
 func (s *Signer) opened(err error) {
 	source, own := s.config.Source, s.store.committed.cluster
 	if err == nil && own != "" && source.Cluster != "" && source.Cluster != own {
-		err = fmt.Errorf("%s holds the tree of cluster %q, not %q: give this signer a new directory", s.config.Dir, own, source.Cluster)
+		if own == s.config.FormerCluster {
+			s.inherit(s.opened)
+			return
+		}
+		err = fmt.Errorf("%s holds the tree of cluster %q, not %q: give this signer a new directory or, after a restore, name that as the former cluster",
+			s.config.Dir, own, source.Cluster)
 	}
 	if err != nil {
 		s.env.Stop(err)

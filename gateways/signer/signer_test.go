@@ -238,6 +238,43 @@ func TestItStaysWithItsCluster(t *testing.T) {
 	}
 }
 
+func TestARestoredClusterInheritsTheHashesOfItsTrimmedRecords(t *testing.T) {
+	for _, c := range []struct {
+		first, restored uint64
+		refusal         string
+	}{
+		{first: 1, restored: 0}, {first: 1, restored: 30}, {first: 14, restored: 30}, {first: 41, restored: 45},
+		{first: 33, restored: 30, refusal: "no longer that of"}, {first: 43, restored: 45, refusal: "hashes of 40 records"},
+	} {
+		s := newStage(t, 1)
+		old := s.signer("old", signer.Config{Limits: tiny})
+		s.write(40)
+		must(s.asker([]env.Addr{"old"}).head(40))
+		old.Kill()
+		s.write(5)
+		s.Cluster, s.verifier.Cluster, s.Frames, s.First = "restored", "restored", s.Frames[:c.restored], c.first
+		for range 20 {
+			s.Append("bob", "after the restore")
+		}
+		config := signer.Config{Source: s.Follow(0), FormerCluster: "test", Limits: tiny}
+		config.Source.Cluster = "restored"
+		heir := s.signer("heir", config)
+		heir.Disk().CopyFrom(old.Disk())
+		if s.Run(time.Second); c.refusal != "" {
+			if err := heir.LastExit().Err; err == nil || !strings.Contains(err.Error(), c.refusal) {
+				t.Errorf("%+v: got %v", c, err)
+			}
+			continue
+		}
+		a := s.asker([]env.Addr{"heir"})
+		a.proveAll(1, s.Last())
+		heir.Restart()
+		head := must(a.head(s.Last()))
+		s.First = 1
+		must(evidence.Rebuild(s.verifier, head.Checkpoint, 1, s.Journal))
+	}
+}
+
 func TestSignersOfDifferentHistoriesYieldAFraudProof(t *testing.T) {
 	s := newStage(t, 1)
 	s.signer("first", signer.Config{Limits: tiny})

@@ -26,12 +26,14 @@ type Cluster struct {
 	dir   string
 }
 
-// Start starts the nodes, with config's App and Keys. Credentials may be nil. It
-// panics if the machine has no port or directory to give.
+// Start starts the nodes, with config's App, Keys and any Limits. Credentials may be
+// nil. It panics if the machine has no port or directory to give.
 func Start(nodes int, config node.Config, credentials *trust.Credentials) *Cluster {
 	c := &Cluster{dir: must(os.MkdirTemp("", "cluster"))}
-	config.Cluster, config.Limits = Name, node.DefaultLimits()
-	config.Limits.WALSegmentBytes, config.Limits.JournalSegmentBytes = 256<<10, 64<<10
+	if config.Cluster = Name; config.Limits == (node.Limits{}) {
+		config.Limits = node.DefaultLimits()
+		config.Limits.WALSegmentBytes, config.Limits.JournalSegmentBytes = 256<<10, 64<<10
+	}
 	for i := range nodes {
 		host := must(realnet.NewHost(realnet.HostConfig{Listen: "127.0.0.1:0", Credentials: credentials}))
 		c.Hosts = append(c.Hosts, host)
