@@ -181,7 +181,8 @@ func TestCrashInCreateLeavesNoEarlierState(t *testing.T) {
 		m.Kill()
 		m.Boot()
 		_, got, err := open(m, w.opts)
-		if old := equal(got, w.now()) || errors.Is(err, ErrDamaged); !(crashed && old) && (err != nil || !equal(got, Recovered{})) {
+		unfinished := crashed && (equal(got, w.now()) || errors.Is(err, ErrDamaged))
+		if empty := err == nil && equal(got, Recovered{}); !empty && !unfinished {
 			t.Fatalf("a crash at mutation %d left %+v, %v", n, got.State, err)
 		}
 	}
