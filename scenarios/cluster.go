@@ -47,6 +47,7 @@ type cluster struct {
 	gateways  [][]*sim.Process
 	auditor   *client
 	shutdowns map[*sim.Process]func()
+	doomed    bool // more has been damaged than the cluster claims to survive
 
 	journal *invariant.Journal
 	ledger  *invariant.Ledger
@@ -167,15 +168,18 @@ func (c *cluster) dispatch(op plan.Op) {
 
 func (c *cluster) play() {
 	c.Play(c.dispatch)
-	for _, phase := range []func(){c.demandProgress, c.demandConvergence, c.audit, c.finishStreams, c.replay.Finish} {
+	phases := []func(){c.demandProgress, c.demandConvergence, c.audit, c.finishStreams, c.replay.Finish, c.checkHistory}
+	if c.doomed {
+		phases = []func(){c.allowHalt, c.replay.Finish}
+	}
+	for _, phase := range phases {
 		if !c.Failed() {
 			phase()
 		}
-	}
-	if !c.Failed() {
-		c.Check(c.workload.Name, c.history.Check())
 	}
 	for range c.history.Acked() {
 		c.Acked()
 	}
 }
+
+func (c *cluster) checkHistory() { c.Check(c.workload.Name, c.history.Check()) }

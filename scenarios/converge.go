@@ -6,6 +6,7 @@ import (
 
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/record"
+	"github.com/sequencer/sequencer/scenarios/workload"
 	"github.com/sequencer/sequencer/transport"
 )
 
@@ -33,6 +34,17 @@ func (c *cluster) demandConvergence() {
 		}
 		c.await(invariantConverges, limit, c.unconverged)
 	}
+}
+
+// allowHalt gives a cluster that is damaged beyond repair every chance to make up a
+// history: each node has to rely on its disk, and then all can talk.
+func (c *cluster) allowHalt() {
+	c.HealAll()
+	for _, m := range c.nodes {
+		m.Restart()
+	}
+	c.perform(c.auditor, c.closingOps().Next(workload.Write))
+	_ = c.RunFor(8 * c.limits.ElectionTimeout) // a failure stays in the world
 }
 
 // unconverged says how the cluster falls short of being at rest.

@@ -27,7 +27,8 @@ type harm struct {
 // logSpoilt reports whether the node's WAL may have been damaged since it read it.
 func (m *member) logSpoilt() bool { return m.damaged && m.damagedAtBoot == m.Boots() }
 
-// veto keeps damage to synced data within what the cluster claims to survive.
+// veto keeps damage to synced data within what the cluster claims to survive, except
+// in the runs that check that it stops safely.
 func (c *cluster) veto(f fault.Fault, process, path string) bool {
 	p := c.Process(process)
 	if p == c.auditor.Process {
@@ -41,8 +42,14 @@ func (c *cluster) veto(f fault.Fault, process, path string) bool {
 		return false
 	}
 	m := c.nodes[i]
-	if !c.survives(m, nil) {
-		return true
+	if c.doomed || !c.survives(m, nil) {
+		// Once no founder remembers the cluster, they are right to found another.
+		remembers := func(other *member) bool { return other != m && !other.everDamaged && other.said.Membership.Index > 0 }
+		if !c.on("damage-majority") || f.Kind == fault.Wipe && !slices.ContainsFunc(c.nodes[:c.number("nodes")], remembers) {
+			return true
+		}
+		c.doomed = true
+		probeDoomed.Hit(c.World)
 	}
 	m.damaged, m.everDamaged, m.damagedAtBoot = true, true, m.Boots()
 	m.rotten = f.Kind != fault.Wipe && (m.rotten || strings.HasPrefix(path, node.JournalDir))

@@ -40,7 +40,7 @@ type recovery struct {
 
 func (c *cluster) demandProgress() {
 	r := &recovery{cluster: c, others: []*sim.Process{c.auditor.Process}, repairs: map[*sim.Process][]func(){}}
-	r.ops = c.workload.Generator(c.rand, workload.Shape{First: 100_000_000})
+	r.ops = c.closingOps()
 	for _, kind := range c.gateways {
 		r.others = append(r.others, pick(c.rand, kind...))
 	}
@@ -64,6 +64,11 @@ func (c *cluster) demandProgress() {
 	for _, p := range c.Processes() {
 		r.repair(p)
 	}
+}
+
+// closingOps draws operations whose values are not those of any in the plan.
+func (c *cluster) closingOps() *workload.Generator {
+	return c.workload.Generator(c.rand, workload.Shape{First: 100_000_000})
 }
 
 // growCore heals more nodes until the core is a quorum of the newest membership,
@@ -202,6 +207,9 @@ func (r *recovery) awaitProgress(route workload.Route) {
 		}
 		if a.Pending() == 0 { // the last one was refused, or its session expired
 			r.perform(a, r.ops.Next(workload.Write))
+		}
+		if err := a.LastError(); err != nil {
+			return fmt.Sprintf("with only %s healed, no write was acknowledged (the last one got %q)", names(r.core), err)
 		}
 		return "with only " + names(r.core) + " healed, no write was acknowledged"
 	})

@@ -44,6 +44,8 @@ type Application struct {
 	// Input and Query draw what clients send. The number n rises from call to
 	// call, for ids that must be unique.
 	Input, Query func(r *rand.Rand, n int) []byte
+	// Signed has every run demand signed inputs, where otherwise only some do.
+	Signed bool
 	// Invariant examines the state machine after each record.
 	Invariant func(machine.StateMachine) error
 	// Model returns a new sequential model, which is shown every record in order
@@ -54,8 +56,14 @@ type Application struct {
 
 // For returns the sequencer running an application, under every fault.
 func For(a Application) *trial.System {
-	workloads := []workload.Workload{workload.Custom(a.App, a.Input, a.Query)}
-	return newSystem(a.App.Name, workloads, knobs(), func() invariant.Judge {
+	if a.App.Name == "" || a.App.New == nil || a.Input == nil {
+		panic("scenarios.For needs App.Name, App.New and Input")
+	}
+	workloads, knobs := []workload.Workload{workload.Custom(a.App, a.Input, a.Query)}, knobs()
+	if a.Signed {
+		knobs[slices.IndexFunc(knobs, func(k trial.Knob) bool { return k.Name == "signed" })] = trial.Knob{Name: "signed", Default: 1}
+	}
+	return newSystem(a.App.Name, workloads, knobs, func() invariant.Judge {
 		model := func(*record.Record) error { return nil }
 		if a.Model != nil {
 			model = a.Model()
@@ -85,11 +93,12 @@ const (
 	probeBecameLeader   env.Sometimes = "cluster.became-leader"
 	probeVoted          env.Sometimes = "cluster.vote-sent"
 	probeMembersChanged env.Sometimes = "cluster.members-changed"
+	probeDoomed         env.Sometimes = "cluster.majority-damaged"
 	probeDeposedAsked   env.Sometimes = "cluster.deposed-leader-asked"
 )
 
 func probes() (all []env.Probe) {
-	own := []env.Probe{probeBecameLeader, probeVoted, probeMembersChanged, probeDeposedAsked}
+	own := []env.Probe{probeBecameLeader, probeVoted, probeMembersChanged, probeDoomed, probeDeposedAsked}
 	for _, p := range slices.Concat(own, node.Probes(), wal.Probes(), journal.Probes(), statefile.Probes(), transport.Probes(), input.Probes(), streamProbes()) {
 		if !slices.Contains(all, p) {
 			all = append(all, p)

@@ -14,7 +14,7 @@ import (
 )
 
 // usualOps leaves over 200 acknowledged in the average run.
-const usualOps = 290
+const usualOps = 300
 
 // opTerminate is an operation of a node or an input gateway, not of a client: it
 // shuts down cleanly, as on SIGTERM, and is started again.

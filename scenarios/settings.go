@@ -54,6 +54,7 @@ func knobs() []trial.Knob {
 		knob("read-disk-every", 1, 16, 64, 64, 256), // promises and receipts
 		knob("leave-rest", int(asTheyAre), 0, 0, 0, 0, 1, 2, 3, 4, 5),
 		knob("final-blackout", 0, 0, 0, 1),
+		knob("damage-majority", 0, append(make([]int, 11), 1)...),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sequencer/sequencer/core/consensus"
 	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/core/node"
 	"github.com/sequencer/sequencer/scenarios/invariant"
 	"github.com/sequencer/sequencer/sim"
 	"github.com/sequencer/sequencer/transport/peer"
@@ -71,6 +72,7 @@ func (c *cluster) exited(p *sim.Process, exit sim.Exit) {
 	case exit.Err == nil && c.terminated[p]:
 		delete(c.terminated, p)
 		c.After(restartAfter, p.Start)
+	case c.doomed && errors.Is(exit.Err, node.ErrBeyondRepair):
 	case exit.Err == nil || !c.provoked[p]:
 		c.Fail(invariantNoStop, "%s %v, and no disk error had given it cause", p.Name(), exit)
 	}

@@ -37,6 +37,7 @@ type Client struct {
 	pending   int
 	lastSeq   uint64 // the highest that it has heard of
 	lastWrite uint64
+	lastError error
 }
 
 // NewClient starts a client on e. After a crash, start it again with the same
@@ -66,6 +67,9 @@ func (c *Client) Pending() int { return c.pending }
 
 // LastWrite is the seq in the client's latest receipt.
 func (c *Client) LastWrite() uint64 { return c.lastWrite }
+
+// LastError is the error of the request that ended last, or nil.
+func (c *Client) LastError() error { return c.lastError }
 
 // Finish makes the reads that the checkers need at the end, trying until they
 // succeed, and then calls done. Call it on one client, once the faults are healed
@@ -129,7 +133,7 @@ func (c *Client) submit(q *wire.Request, done transport.Completion) {
 	}
 	c.pending++
 	c.route.submit(q, func(receipts []wire.Receipt, err error) {
-		c.pending--
+		c.pending, c.lastError = c.pending-1, err
 		if tell != nil {
 			tell(receipts, err)
 		}
