@@ -21,6 +21,7 @@ type session struct {
 
 	id        wire.SessionID // zero if there is none
 	openingID uint64         // of the OpenSession in flight
+	openedID  uint64         // every later call belongs to this session
 	ttl       time.Duration
 	refreshed time.Duration // when the cluster last confirmed the session
 	keepAlive *alarm
@@ -130,7 +131,7 @@ func (s *session) confirm() {
 
 func (s *session) opened(m *wire.SessionOpened) {
 	if m.ID == s.openingID {
-		s.id, s.ttl, s.openingID = m.Session, m.TTL, 0
+		s.id, s.ttl, s.openingID, s.openedID = m.Session, m.TTL, 0, s.lastID
 		s.confirm()
 		s.flush() // now, while it is fresh, however short its life
 	}
@@ -200,6 +201,12 @@ func (s *session) refused(r *wire.Refusal) {
 		return
 	}
 	switch i := s.flightOf(r.ID); {
+	case r.Code == wire.CodeSessionExpired && s.id != 0 && r.ID > s.openedID:
+		// Also for a flight that has since been sent again: the next may be too.
+		if s.numbered > s.answered {
+			probeSessionExpired.Hit(s.env)
+		}
+		complete(s.restart(), ErrSessionExpired)
 	case i < 0:
 	case r.Code == wire.CodeOverloaded:
 		probeOverloaded.Hit(s.env)
@@ -213,11 +220,6 @@ func (s *session) refused(r *wire.Refusal) {
 	case r.Code == wire.CodeOutOfOrder:
 		s.rewind(0)
 		s.pause()
-	case r.Code == wire.CodeSessionExpired:
-		if s.numbered > s.answered {
-			probeSessionExpired.Hit(s.env)
-		}
-		complete(s.restart(), ErrSessionExpired)
 	default:
 		complete(s.restart(), unknown(r))
 	}
