@@ -25,7 +25,7 @@ func TestACheckpointIsASignedNote(t *testing.T) {
 	cosigned := must(note.Sign(opened, must(note.NewSigner(keyText("witness")))))
 	v := verifier()
 	v.Keys = append(v.Keys, v.Keys[0], key("next").Public())
-	for _, text := range []string{string(c), string(cosigned), evidence.Text([]byte("\ufeff" + strings.ReplaceAll(string(c), "\n", "\r\n")))} {
+	for _, text := range []string{string(c), string(cosigned), evidence.Text([]byte("\ufeff" + strings.ReplaceAll(string(c), "\n", " \r\n")))} {
 		if got, err := v.Open(evidence.Checkpoint(text)); got != statement || err != nil {
 			t.Errorf("%q opens as %+v and %v", text, got, err)
 		}

@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
@@ -134,7 +135,10 @@ func (x *exhibits) addCheckpoint(file []byte) error {
 func parseJSON[T any](into **T) func([]byte) error {
 	return func(file []byte) error {
 		*into = new(T)
-		return json.Unmarshal([]byte(evidence.Text(file)), *into)
+		if err := json.Unmarshal([]byte(evidence.Text(file)), *into); err != nil {
+			return fmt.Errorf("not a proof in JSON: %w", err)
+		}
+		return nil
 	}
 }
 
@@ -204,9 +208,15 @@ func nextRecord(lines *json.Decoder) ([]byte, error) {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(shown)) {
-		if !reflect.DeepEqual(shown[name], meant[name]) {
+		if !reflect.DeepEqual(shown[name], meant[name]) && (name != "time" || !sameInstant(shown[name], meant[name])) {
 			return nil, fmt.Errorf("its field %q is not what its raw bytes say", name)
 		}
 	}
 	return fields.Raw, nil
+}
+
+func sameInstant(a, b any) bool {
+	x, errX := time.Parse(time.RFC3339Nano, fmt.Sprint(a))
+	y, errY := time.Parse(time.RFC3339Nano, fmt.Sprint(b))
+	return errX == nil && errY == nil && x.Equal(y)
 }

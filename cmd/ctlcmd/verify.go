@@ -124,7 +124,7 @@ func (v *verification) checkRecord(ctx context.Context, seq uint64) error {
 		return fmt.Errorf("%w: %s", evidence.ErrNoRecord, show.Text(cmp.Or(withheld, "it has only its hash")))
 	}
 	report := recordReport{Proof: p, Cluster: statement.Cluster, Size: statement.Size}
-	line := fmt.Sprintf("seq %d is proven, among %d records of cluster %s", p.Seq, statement.Size, show.Text(statement.Cluster))
+	line := fmt.Sprintf("seq %d is proven, by a checkpoint of cluster %s at seq %d", p.Seq, show.Text(statement.Cluster), statement.Size)
 	var r record.Record
 	if len(p.Record) == 0 {
 		line += "\nonly its hash is shown: " + p.Leaf.String()
@@ -197,14 +197,14 @@ func (v *verification) checkJournal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	line := fmt.Sprintf("%d records of cluster %s, from seq %d, are as signed", r.Covered+1-r.First, show.Text(v.verifier.Cluster), r.First)
+	line := fmt.Sprintf("the journal of cluster %s is as signed\nrecords checked: %d, from seq %d", show.Text(v.verifier.Cluster), r.Covered+1-r.First, r.First)
 	if newer := r.First + r.Records - 1 - r.Covered; newer > 0 {
-		line += fmt.Sprintf("\n%d more are newer than any checkpoint, and not vouched for", newer)
+		line += fmt.Sprintf("\nnewer than any checkpoint, and not vouched for: %d", newer)
 	}
 	if v.clients != nil {
-		line += fmt.Sprintf("\n%d inputs bear their clients' signatures", r.Verified)
+		line += fmt.Sprintf("\ninput signatures checked: %d", r.Verified)
 	} else if r.Signed > 0 {
-		line += fmt.Sprintf("\n%d inputs have signatures, which take --client-keys to check", r.Signed)
+		line += fmt.Sprintf("\ninput signatures not checked, for want of --client-keys: %d", r.Signed)
 	}
 	return v.out.result(journalReport{v.verifier.Cluster, r}, "%s", line)
 }

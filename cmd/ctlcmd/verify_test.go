@@ -75,13 +75,13 @@ func TestVerify(t *testing.T) {
 	key := s.cluster.StartReaders(log.App())
 	s.write("signer.pub", key.Public().String())
 
-	s.expect(0, `^0 records of cluster local`, verify()...)
+	s.expect(0, `cluster local is as signed\nrecords checked: 0`, verify()...)
 	s.expect(0, ``, "submit", "--sign", "alice.key", "one", "two", "three")
 	s.expect(0, `seq 3 is proven.*\ninput from alice: three\n.*retained.*\n.*signature holds`, verify("3", "--input", "three", "--client-keys", "clients.txt")...)
 	s.expect(1, `"three", not the 0 bytes`, verify("3", "--input", "")...)
 	s.expect(1, `not-found: .* ends at seq 3`, verify("4")...)
 	s.expect(1, `not a trusted key`, "verify", "--signer-key", stranger, "3")
-	s.expect(0, `^3 records .* are as signed\n3 inputs bear`, verify("--client-keys", "clients.txt")...)
+	s.expect(0, `records checked: 3.*\ninput signatures checked: 3`, verify("--client-keys", "clients.txt")...)
 	s.expect(1, `seq 1: the signature is not that of client "alice"`, verify("--client-keys", "strangers.txt")...)
 	s.expect(2, `give its seq`, verify("--input", "one")...)
 	s.expect(2, `--proof: .*nowhere`, verify("--proof", "nowhere")...)
@@ -89,7 +89,7 @@ func TestVerify(t *testing.T) {
 	proof := s.saveProof("two", "2")
 	s.expect(0, ``, "submit", "--sign", "alice.key", "four")
 	s.expect(0, `seq 4 is proven`, verify("4", "--checkpoint", "two.txt")...)
-	s.eventually(0, `^4 records`, verify("--journal", s.cluster.Dir())...)
+	s.eventually(0, `records checked: 4`, verify("--journal", s.cluster.Dir())...)
 	journal := s.save("journal.jsonl", 0, "tail", "--from", "1", "--json")
 
 	statement, _ := proof.Checkpoint.Unverified()
@@ -102,7 +102,7 @@ func TestVerify(t *testing.T) {
 	s.expect(0, `retained input`, verify("--proof", "two.json", "--input", "two", "--journal", "journal.jsonl")...)
 	s.expect(1, `of cluster "local", not "restored"`, verify("--proof", "two.json", "--cluster", "restored")...)
 	s.expect(0, `input from alice: one`, verify("1", "--journal", "journal.jsonl", "--checkpoint", "two.txt")...)
-	s.expect(0, `^3 records.*\n1 more are newer.*\n4 inputs have signatures`, verify("--journal", "journal.jsonl", "--checkpoint", "two.txt")...)
+	s.expect(0, `records checked: 3.*\nnewer .*: 1\n.*not checked.*: 4`, verify("--journal", "journal.jsonl", "--checkpoint", "two.txt")...)
 
 	lines := strings.SplitAfter(journal, "\n")
 	for pattern, text := range map[string]string{
@@ -115,8 +115,8 @@ func TestVerify(t *testing.T) {
 		s.write("bad.jsonl", text)
 		s.expect(1, pattern, verify("--journal", "bad.jsonl", "--checkpoint", "two.txt")...)
 	}
-	s.write("trimmed.jsonl", lines[1]+lines[2])
-	s.expect(0, `^2 records .* from seq 2`, verify("--journal", "trimmed.jsonl", "--checkpoint", "two.txt", "--start", "two.json")...)
+	s.write("trimmed.jsonl", strings.ReplaceAll(lines[1]+lines[2], `Z","kind"`, `+00:00", "kind"`))
+	s.expect(0, `records checked: 2, from seq 2`, verify("--journal", "trimmed.jsonl", "--checkpoint", "two.txt", "--start", "two.json")...)
 
 	s.expect(0, `holds: the checkpoints of 3 and of 4 records`, verify("--fraud", "fork.json")...)
 	s.save("fraud.json", 1, verify("--journal", "journal.jsonl", "--checkpoint", "lie.txt")...)

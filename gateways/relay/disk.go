@@ -10,11 +10,16 @@ import (
 	"github.com/sequencer/sequencer/gateways/internal/feed"
 )
 
-// maxDiskReads bounds the load that the relay puts on its node's disk.
-const maxDiskReads = 4
+const (
+	// maxDiskReads bounds the load that the relay puts on its node's disk.
+	maxDiskReads = 4
+	// maxQueuedReads is reached only if readers keep reconnecting while it stalls.
+	maxQueuedReads = 1 << 15
+)
 
-// disk reads history from the journal beside the relay. Each connection has one
-// read at most, which bounds the queue.
+var errDiskBusy = errors.New("too many reads are waiting for the disk")
+
+// disk reads history from the journal beside the relay.
 type disk struct {
 	reader    *journal.Reader
 	onTrimmed func() // may be nil
@@ -23,6 +28,10 @@ type disk struct {
 }
 
 func (d *disk) read(from uint64, maxBytes int, done func(record.Frames, error)) {
+	if len(d.queue) >= maxQueuedReads {
+		done(nil, errDiskBusy)
+		return
+	}
 	if d.running == maxDiskReads {
 		d.queue = append(d.queue, func() { d.read(from, maxBytes, done) })
 		return

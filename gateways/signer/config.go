@@ -22,11 +22,11 @@ type Config struct {
 	// another client, and so whether its submitter may see it in a proof.
 	Codec machine.OutputCodec
 	// Dir holds the tree. It is made if need be. Empty means "signer".
-	Dir    string
+	Dir string
 	// FormerCluster, after a restore, is the id that the tree in Dir was made for.
 	// Source.Cluster takes that tree over, as it must if its journal is trimmed.
 	FormerCluster string
-	Limits Limits
+	Limits        Limits
 }
 
 // Validate names the first thing wrong with c.
