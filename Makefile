@@ -118,3 +118,7 @@ apidiff: ## list the changes to the exported API since the commit BASE; fail on 
 	(cd "$$old" && $(APIDIFF) -m -w api $$module 2>log) || { cat "$$old/log"; exit 1; }; \
 	$(APIDIFF) -m "$$old/api" $$module >"$$old/report" 2>"$$old/log" || { cat "$$old/log"; exit 1; }; \
 	cat "$$old/report"; ! grep -q '^Incompatible changes' "$$old/report"
+
+.PHONY: bench
+bench: ## measure against the peers; flags go in BENCH, as in BENCH='--parts headline'
+	cd bench && go run . $(BENCH)
