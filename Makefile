@@ -41,7 +41,7 @@ dist: ## write release archives to dist/
 	done
 
 clean: ## remove what the other targets wrote
-	rm -rf bin dist store coverage.*
+	rm -rf bin dist store sim-out coverage.*
 
 .PHONY: test-browser
 test-browser: ## test the HTML pages in Chromium

@@ -16,6 +16,8 @@ for (const fault of faults) {
 const lanesTop = rulerHeight + faultRowEnds.length * faultHeight + 6;
 const lanesBottom = lanesTop + lanes.length * laneHeight;
 const yOf = (l) => lanesTop + (l + 0.5) * laneHeight;
+const chainIsCause = () => step[view.chain.at(-1)] === step[data.failure];
+const chainColour = () => chainIsCause() ? red : blue;
 const plotWidth = () => timeline.clientWidth - gutter;
 const xOf = (i) => gutter + (view.axis[i] - view.from) / (view.to - view.from) * plotWidth();
 const axisAt = (x) => view.from + (x - gutter) / plotWidth() * (view.to - view.from);
@@ -171,14 +173,14 @@ class Painter {
   }
 
   chain() {
-    const { c } = this, links = view.chain.filter((i) => lane[i] >= 0), labels = [];
+    const { c } = this, links = view.chain.filter((i) => lane[i] >= 0), labels = [], colour = chainColour();
     c.beginPath();
     for (let i = links.at(-1); i > links[0] && lane[parent[i]] >= 0; i = parent[i]) {
       const line = this.flight(parent[i], i);
       arrow(c, ...line, lane[parent[i]] === lane[i] ? 0 : 9);
-      if (isMessage(i)) labels.push([red, textOf(i), along(line)]);
+      if (isMessage(i)) labels.push([colour, textOf(i), along(line)]);
     }
-    c.strokeStyle = red;
+    c.strokeStyle = colour;
     c.lineWidth = 2;
     c.stroke();
     c.textAlign = "center";
@@ -186,7 +188,7 @@ class Painter {
     for (const i of links) {
       c.beginPath();
       c.arc(this.x(i), yOf(lane[i]), 8.5, 0, 2 * Math.PI);
-      c.fillStyle = red;
+      c.fillStyle = colour;
       c.fill();
       write(c, "#fff", String(view.chain.indexOf(i) + 1), this.x(i), yOf(lane[i]) + 0.5);
       this.taken.push([this.x(i) - 8, yOf(lane[i]) - 8, 16, 16]);

@@ -19,8 +19,8 @@ const nameOf = (i) => lanes[lane[i]] ?? "";
 const noteText = (i) => kindOf(i) === "log" ? textOf(i) : kindOf(i) + ": " + textOf(i).split("\n", 1)[0];
 
 function showChain() {
-  const last = view.chain.at(-1);
-  byId("chain-title").textContent = "What led to " + (step[last] === step[data.failure] ? "the violation" : "step " + step[last]);
+  byId("chain").style.setProperty("--tone", chainColour());
+  byId("chain-title").textContent = "What led to " + (chainIsCause() ? "the violation" : "step " + step[view.chain.at(-1)]);
   byId("chain").replaceChildren(...view.chain.map((i, n) => stepRow(i,
     element("td", "tight", element("span", "badge", n + 1)),
     element("td", "tight soft number", seconds(at[i])),
