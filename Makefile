@@ -83,6 +83,7 @@ report: ## print the verdict of the latest live run
 	@cat store/latest/summary.txt
 
 FUZZTIME ?= 30s
+PACKAGES ?= ./...
 BASE ?= HEAD
 APIDIFF := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 .PHONY: test-race test-disk fuzz fixtures coverage coverage-html apidiff
@@ -93,18 +94,19 @@ test-race: ## run the tests that use real sockets under the race detector
 test-disk: ## crash a node at every pair of mutations, and damage it at many more bytes
 	go test ./core/node -count=1 -timeout=1h -run 'Crash|Damage|SoleNode' -exhaustive
 
-fuzz: ## run each fuzz target for FUZZTIME; FUZZ=regexp picks some by package or name
-	@go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[++n] = $$1 } /^ok/ { while (n) print $$2, names[n--] }' | \
-	grep -E '$(FUZZ)' | while read -r package name; do \
+fuzz: ## run each fuzz target of PACKAGES for FUZZTIME
+	@list=$$(go test -list '^Fuzz' $(PACKAGES)) || { echo "$$list"; exit 1; }; \
+	echo "$$list" | awk '/^Fuzz/ { names[++n] = $$1 } /^ok/ { while (n) print $$2, names[n--] }' | \
+	while read -r package name; do \
 		echo "== $$package $$name"; \
-		go test $$package -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) </dev/null || exit 1; \
+		go test $$package -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x </dev/null || exit 1; \
 	done
 
 fixtures: ## write the format fixture of the current versions again
 	go test ./datadir -count=1 -run Fixture -update
 
 coverage: ## show how much of each package the tests reach
-	go test -coverpkg=./... -coverprofile=coverage.out ./... >coverage.log || { cat coverage.log; exit 1; }
+	go test -coverpkg=$$(echo $(PACKAGES) | tr " " ,) -coverprofile=coverage.out $(PACKAGES) >coverage.log || { cat coverage.log; exit 1; }
 	@awk 'NR > 1 && !/\.pb\.go:/ { size[$$1] = $$2; if ($$3) hit[$$1] = $$2 } END { \
 		for (b in size) { p = b; sub(/\/[^\/]*$$/, "", p); all[p] += size[b]; got[p] += hit[b]; all["total"] += size[b]; got["total"] += hit[b] } \
 		for (p in all) if (all[p]) printf "%5.1f%%  %s\n", 100 * got[p] / all[p], p }' coverage.out | sort -k 2
