@@ -66,12 +66,11 @@ type Process struct {
 
 // Main is the whole of a peer's main function.
 func Main(start func(Config) (Process, error)) {
-	if err := serve(start); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	fmt.Fprintln(os.Stderr, serve(start))
+	os.Exit(1)
 }
 
+// serve returns only if something fails.
 func serve(start func(Config) (Process, error)) error {
 	in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
 	os.Stdout = os.Stderr // for libraries that print

@@ -98,8 +98,8 @@ func simulate(seed uint64, t *totals) {
 		after(tick, n, beat)
 	}
 	after(0, nodes[0], func(n *node) { check(n.Campaign()) })
-	for i := range time.Duration(proposals) {
-		after(tick+i*(runLength-time.Second)/proposals, nodes[0], func(n *node) { check(n.Propose(input)) })
+	for i := range proposals {
+		after(tick+time.Duration(i)*(runLength-time.Second)/proposals, nodes[0], func(n *node) { check(n.Propose(input)) })
 	}
 	for ; now < runLength; t.Events++ {
 		e := heap.Pop(&pending).(event)
