@@ -18,11 +18,13 @@ import (
 	"github.com/sequencer/sequencer/core/env"
 )
 
-// admitCall turns away the gRPC calls of a socket that is denied or over the limit.
-func (h *Host) admitCall(ctx context.Context, _ *tap.Info) (context.Context, error) {
+// admitCall turns a gRPC call away before any message of it is read. Only gRPC's
+// own services, health and reflection, are open to callers without credentials.
+func (h *Host) admitCall(ctx context.Context, call *tap.Info) (context.Context, error) {
+	_, unknown := h.Caller(ctx)
 	switch s := socketOf(ctx); {
-	case s.denied != nil:
-		return nil, status.Error(codes.Unauthenticated, s.denied.Error())
+	case s.denied != nil || unknown != nil && !strings.HasPrefix(call.FullMethodName, "/grpc."):
+		return nil, status.Error(codes.Unauthenticated, unknown.Error())
 	case s.crowded && !h.isVital(ctx):
 		return nil, status.Error(codes.Unavailable, errCrowded.Error())
 	case s.crowded:

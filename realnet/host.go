@@ -52,7 +52,7 @@ type HostConfig struct {
 	// as a tunnel or a proxy. It must not change once a process has started.
 	Routes map[env.Addr]env.Addr
 	// Credentials turn on TLS, for listening and dialling alike. Without them
-	// every caller is trusted.
+	// every caller is trusted. Datagrams are never secured.
 	Credentials *trust.Credentials
 	// Insecure allows listening beyond loopback without Credentials.
 	Insecure bool
@@ -177,6 +177,7 @@ func (h *Host) Addr() env.Addr { return h.addr }
 func (h *Host) Connections() int { return int(h.sockets.Load()) }
 
 // RegisterService adds a gRPC service, before Serve. Reflection is always there.
+// With Credentials, calls from unknown callers never reach the service.
 func (h *Host) RegisterService(desc *grpc.ServiceDesc, impl any) { h.grpc.RegisterService(desc, impl) }
 
 // Handle adds an HTTP route, with a pattern of http.ServeMux. Requests from

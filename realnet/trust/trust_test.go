@@ -62,12 +62,12 @@ func TestABrokenFileKeepsTheLastGoodValue(t *testing.T) {
 	_, c, token := newFiles(t)
 	creds, err := Load(c)
 	check(t, err)
-	check(t, os.WriteFile(c.Tokens, []byte("[[token]]\nnmae = 'x'"), 0o600))
+	check(t, os.WriteFile(c.Tokens, []byte("[[token]]\ntitle = 'x'"), 0o600))
 	creds.tokens.checked = time.Time{}
 	if _, err := creds.Bearer(token); err != nil {
 		t.Errorf("while the file is broken: %v", err)
 	}
-	if _, err := Load(c); err == nil || !strings.Contains(err.Error(), "token.nmae") {
+	if _, err := Load(c); err == nil || !strings.Contains(err.Error(), "token.title") {
 		t.Errorf("loading it afresh: %v", err)
 	}
 }

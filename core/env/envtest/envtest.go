@@ -120,6 +120,6 @@ func equal[T any](s *script, what string, got, want T) {
 
 func (s *script) is(what string, got, want error) {
 	if !errors.Is(got, want) {
-		s.failf("%s: got the error %v, want %v", what, got, want) //nolint:errorlint // either may be nil
+		s.failf("%s: got the error %v, want %v", what, got, want)
 	}
 }
