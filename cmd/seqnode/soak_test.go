@@ -126,17 +126,27 @@ func TestSoakOverloadKeepsGoodputAndBoundsMemory(t *testing.T) {
 	offer := func(clients, inFlight int) (goodput float64) {
 		var acked atomic.Int64
 		var stop atomic.Bool
-		var pumps sync.WaitGroup
+		var pumps, filling sync.WaitGroup
 		memory := peakMemory(t, c.Nodes, func() {
 			for range clients {
 				sdk := connect(t, c.Addrs(), client.Options{})
+				filling.Add(1)
+				filled := sync.OnceFunc(filling.Done)
+				more := func(sent int) bool {
+					if sent == inFlight {
+						filled()
+					}
+					return !stop.Load()
+				}
 				pumps.Go(func() {
-					if err := pump(t.Context(), sdk, size, inFlight, &acked, func(int) bool { return !stop.Load() }); err != nil {
+					defer filled()
+					if err := pump(t.Context(), sdk, size, inFlight, &acked, more); err != nil {
 						t.Error(err)
 					}
 				})
 			}
-			time.Sleep(period / 3) // for the queues to fill
+			filling.Wait() // until then the clients, busy queueing, take the nodes' CPU
+			time.Sleep(period / 3)
 			before := acked.Load()
 			time.Sleep(period)
 			goodput = float64(acked.Load()-before) / period.Seconds()
