@@ -124,3 +124,7 @@ apidiff: ## list the changes to the exported API since the commit BASE; fail on 
 .PHONY: bench
 bench: ## measure against the peers; flags go in BENCH, as in BENCH='--parts headline'
 	cd bench && go run . $(BENCH)
+
+.PHONY: mutants
+mutants: ## plant known bugs, and time their discovery; ARGS='--seeds 1 lazy-sync' narrows it, ARGS=--help says more
+	go run ./scenarios/mutants $(ARGS)
