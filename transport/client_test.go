@@ -357,3 +357,28 @@ func TestCloseEndsTheSessionAndLeavesNothingRunning(t *testing.T) {
 		t.Errorf("%v: closed %t, sessions %v, a later request got %v", err, closed, u.sessions, u.ends[1].err)
 	}
 }
+
+func TestReceiptsThatOvertakeOthersLeaveNothingOwed(t *testing.T) {
+	s := newStage(t, 1)
+	u := s.submitter(configWith(transport.Limits{}))
+	u.submit(1, 0)
+	u.finish(time.Second)
+	// A node answers a repeated request late, since it reads the journal for it.
+	s.servers[2].intercept = func(e env.Env, m wire.Message, reply func(wire.Message)) bool {
+		submit, ok := m.(*wire.Submit)
+		if ok = ok && submit.First == 2; ok {
+			answer := s.apply(submit)[0]
+			env.After(e, 100*time.Millisecond, func() { reply(answer) })
+		}
+		return ok
+	}
+	u.submit(1, 0)
+	s.pass(10 * time.Millisecond)
+	u.submit(1, 0)
+	u.finish(time.Second)
+	u.wantAllOnceInOrder()
+	before := s.sent
+	if s.pass(10 * time.Second); s.sent != before {
+		t.Fatalf("with every request answered, the client sent %d more messages", s.sent-before)
+	}
+}

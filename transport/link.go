@@ -97,7 +97,8 @@ func (l *Link) Send(m wire.Message) error {
 		return env.ErrClosed
 	}
 	if err := l.conn.Send(wire.Encode(m)); err != nil {
-		if errors.Is(err, env.ErrBufferFull) && len(l.watchdog.owed) == 0 {
+		if errors.Is(err, env.ErrBufferFull) {
+			l.excuse(drainID)
 			l.expect(drainID)
 		}
 		return err
@@ -118,6 +119,11 @@ func (l *Link) expect(id uint64) {
 	now := l.env.Now()
 	l.watchdog.owed = append(l.watchdog.owed, owedAnswer{id, now})
 	l.alarm.by(now + l.config.PingAfter)
+}
+
+// excuse stops watching for the answer to a call.
+func (l *Link) excuse(id uint64) {
+	l.watchdog.owed = slices.DeleteFunc(l.watchdog.owed, func(o owedAnswer) bool { return o.id == id })
 }
 
 // Close ends the connection without a call of Lost.

@@ -156,7 +156,13 @@ func (s *session) receive(m *wire.Receipts) {
 			return
 		}
 	}
-	s.flights = slices.DeleteFunc(s.flights, func(f flight) bool { return f.last <= s.answered })
+	s.flights = slices.DeleteFunc(s.flights, func(f flight) bool {
+		if f.last > s.answered {
+			return false
+		}
+		s.link.excuse(f.id) // its own receipts may have come early
+		return true
+	})
 	if s.flightOf(m.ID) >= 0 {
 		s.link.expect(m.ID)
 	}
@@ -229,6 +235,9 @@ func (s *session) refused(r *wire.Refusal) {
 func (s *session) rewind(i int) {
 	if s.sent = s.answered; i > 0 {
 		s.sent = max(s.sent, s.flights[i-1].last)
+	}
+	for _, f := range s.flights[i:] {
+		s.link.excuse(f.id)
 	}
 	s.flights = s.flights[:i]
 }
