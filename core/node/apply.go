@@ -24,6 +24,13 @@ type applier struct {
 	restarting  bool   // the journal is being started again after a trim
 }
 
+// maxEntryYield bounds the records of one entry, which every node holds in memory
+// at once, and again after a restart. The requests past it are sent again. It is
+// part of the entry's format: replicas must stop at the same request.
+const maxEntryYield = 32 << 20
+
+func (n *Node) entryFull() bool { return len(n.frames) >= maxEntryYield }
+
 func (n *Node) blocked() bool {
 	return n.failed || n.restarting || n.journal.Last().Seq < n.state.position.Seq || n.journal.Backlog() > n.limits.WindowBytes
 }
@@ -72,7 +79,7 @@ func (n *Node) fireTimers() {
 	// A state machine that keeps setting timers in the past must not keep us here.
 	const maxPerEntry = 1 << 16
 	for range maxPerEntry {
-		if due, ok := n.state.runner.NextTimer(); !ok || due > n.state.now() || n.failed {
+		if due, ok := n.state.runner.NextTimer(); !ok || due > n.state.now() || n.failed || n.entryFull() {
 			return
 		}
 		probeTimerFired.Hit(n.env)
@@ -99,7 +106,8 @@ func (n *Node) execute(c *command, from *caller, bytesAfter int) {
 	case commandSubmit:
 		n.reserveFrames(c, bytesAfter)
 		n.receipts.start(from, c.ID, c.Session)
-		if refusal := sessions.Submit(c.owner, &c.Submit, c.count, sink{n}); refusal != nil {
+		if refusal := sessions.Submit(c.owner, &c.Submit, c.count, sink{n}); refusal != nil && !n.failed {
+			n.receipts.flush()
 			from.refuse(c.ID, refusal)
 		} else if !n.failed {
 			n.receipts.finish(c.First)
@@ -132,6 +140,7 @@ func (n *Node) applyRecord(kind record.Kind, client string, in *wire.Input) {
 type sink struct{ n *Node }
 
 func (s sink) NextSeq() uint64 { return s.n.state.position.Seq + 1 }
+func (s sink) Full() bool      { return s.n.entryFull() }
 
 func (s sink) Journal(number uint64, client string, q *wire.Request) {
 	n, kind := s.n, record.KindInput

@@ -33,7 +33,8 @@ type caller struct {
 	gateway bool
 	gate    *admit.Gate
 
-	unsent env.Backlog
+	unsent       env.Backlog
+	resumeRecall func() // if the recalls wait for unsent to drain
 
 	needsLeader bool // it has made calls that end with this node's lead
 	shed        shedding
@@ -117,7 +118,16 @@ func (c *caller) send(m wire.Message) {
 	}
 }
 
-func (c *caller) Writable() { c.unsent.Flush(c.conn) }
+// congested reports that large answers had better wait, or the caller would be cut off.
+func (c *caller) congested() bool { return c.unsent.Bytes() > c.node.env.MaxMessage() }
+
+func (c *caller) Writable() {
+	c.unsent.Flush(c.conn)
+	if resume := c.resumeRecall; resume != nil {
+		c.resumeRecall = nil
+		resume()
+	}
+}
 
 func (c *caller) refuse(id uint64, refusal *wire.Refusal) {
 	const maxReasonBytes = 512

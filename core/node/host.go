@@ -54,7 +54,9 @@ func (h host) DialLost(id wire.NodeID, err error) {
 
 // listen opens the node to its peers and callers.
 func (n *Node) listen() {
-	n.mesh = peer.Listen(n.env, host{n}, 2*n.limits.ElectionTimeout, n.limits.Heartbeat/2)
+	// A whole window must fit: after one dropped append, raft repeats all that is in flight.
+	backlog := n.limits.WindowBytes + n.env.MaxMessage()
+	n.mesh = peer.Listen(n.env, host{n}, 2*n.limits.ElectionTimeout, n.limits.Heartbeat/2, backlog)
 	n.env.Listen(wire.ServiceClient, func(c env.Conn) env.Handler { return n.accept(c, wire.ServiceClient) })
 	n.env.Listen(wire.ServiceJournal, func(c env.Conn) env.Handler { return n.accept(c, wire.ServiceJournal) })
 }

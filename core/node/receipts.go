@@ -101,6 +101,10 @@ func (c *caller) recallNext() {
 
 func (c *caller) recallFrom(r recall, seq uint64) {
 	const perRecord = 256
+	if c.congested() {
+		c.resumeRecall = func() { c.recallFrom(r, seq) }
+		return
+	}
 	end := r.span.Seq + r.span.Requests*r.span.Inputs
 	var rec record.Record
 	add := func() {

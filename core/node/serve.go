@@ -110,6 +110,10 @@ func (c *caller) query(m *wire.Query) {
 	}
 	c.afterRead(m.ID, len(m.Body), func() {
 		n := c.node
+		if c.congested() {
+			c.refuse(m.ID, &wire.Refusal{Code: wire.CodeOverloaded, Reason: "earlier answers have yet to be read"})
+			return
+		}
 		switch body, err := n.state.runner.Query(cmp.Or(m.Client, c.name), m.Body); {
 		case err != nil:
 			c.refuse(m.ID, wire.Refuse(wire.CodeInvalid, "%v", err))

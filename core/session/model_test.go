@@ -30,6 +30,7 @@ type journal struct {
 }
 
 func (j *journal) NextSeq() uint64 { return j.last + 1 }
+func (j *journal) Full() bool      { return false }
 
 func (j *journal) Journal(number uint64, _ string, q *wire.Request) {
 	j.outcomes[number] = outcome{seq: j.last + 1}

@@ -10,6 +10,8 @@ import (
 type Sink interface {
 	// NextSeq is the seq that the next input would take.
 	NextSeq() uint64
+	// Full reports that new requests must wait. All replicas must agree on that.
+	Full() bool
 	// Journal applies a new request's inputs, and answers it.
 	Journal(number uint64, client string, q *wire.Request)
 	// Answer answers requests that take no new seq: repeated or refused ones.
@@ -18,7 +20,7 @@ type Sink interface {
 
 // Submit takes count consecutive requests of a session. It journals each that is
 // new, and gives the first outcome again for the others. If it returns a refusal,
-// it has done neither.
+// it has done neither, unless the sink became full: then it has stopped part way.
 func (t *Table) Submit(owner string, m *wire.Submit, count uint64, sink Sink) *wire.Refusal {
 	s, refusal := t.use(owner, m, count)
 	if refusal != nil || count == 0 {
@@ -34,9 +36,13 @@ func (t *Table) Submit(owner string, m *wire.Submit, count uint64, sink Sink) *w
 		if rest, err = rest.Next(q); err != nil {
 			q.Refused = wire.Refuse(wire.CodeInvalid, "malformed request: %v", err)
 		}
-		if number == s.next {
-			s.record(t.decide(number, cmp.Or(q.Client, owner), q, sink))
+		if number != s.next {
+			continue
 		}
+		if sink.Full() {
+			return wire.Refuse(wire.CodeOverloaded, "the requests before number %d yielded too much output at once", number)
+		}
+		s.record(t.decide(number, cmp.Or(q.Client, owner), q, sink))
 	}
 	return nil
 }

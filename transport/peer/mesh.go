@@ -43,15 +43,17 @@ type Mesh struct {
 	owner    Owner
 	silence  time.Duration
 	redial   time.Duration
+	backlog  int
 	outbound map[wire.NodeID]*outbound
 	inbound  map[wire.NodeID]*inbound
 }
 
 // Listen starts a Mesh. A connection is given up when a request has met silence
-// for that long, and a failed one is not dialled again sooner than redial.
-func Listen(e env.Env, owner Owner, silence, redial time.Duration) *Mesh {
+// for that long, and a failed one is not dialled again sooner than redial. Up to
+// backlog bytes of requests to a node wait for its connection's buffer to drain.
+func Listen(e env.Env, owner Owner, silence, redial time.Duration, backlog int) *Mesh {
 	m := &Mesh{
-		env: e, owner: owner, silence: silence, redial: redial,
+		env: e, owner: owner, silence: silence, redial: redial, backlog: backlog,
 		outbound: map[wire.NodeID]*outbound{}, inbound: map[wire.NodeID]*inbound{},
 	}
 	e.Listen(Service, func(c env.Conn) env.Handler { return &inbound{mesh: m, conn: c} })
@@ -67,7 +69,13 @@ func (m *Mesh) Request(to wire.Member, msg []byte) error {
 	if !o.waiting {
 		o.waiting, o.since = true, m.env.Now()
 	}
-	return o.conn.Send(msg)
+	switch {
+	case len(msg) > m.env.MaxMessage():
+		return env.ErrTooLarge
+	case o.unsent.Bytes() > m.backlog:
+		return env.ErrBufferFull
+	}
+	return o.unsent.Send(o.conn, msg)
 }
 
 // Respond sends on the connection that a node dialled.
@@ -120,6 +128,7 @@ type outbound struct {
 	id      wire.NodeID
 	addr    env.Addr
 	conn    env.Conn // nil once it has ended
+	unsent  env.Backlog
 	card    Card
 	waiting bool
 	since   time.Duration // when the waiting began, or the connection ended
@@ -129,7 +138,7 @@ func (o *outbound) close() {
 	if o.conn != nil {
 		o.conn.Close()
 	}
-	o.conn, o.since = nil, o.mesh.env.Now()
+	o.conn, o.unsent, o.since = nil, env.Backlog{}, o.mesh.env.Now()
 }
 
 func (o *outbound) Message(msg []byte) {
@@ -152,7 +161,7 @@ func (o *outbound) Message(msg []byte) {
 	owner.Met(card)
 }
 
-func (o *outbound) Writable() {}
+func (o *outbound) Writable() { o.unsent.Flush(o.conn) }
 
 func (o *outbound) Closed(err error) {
 	o.close()
