@@ -40,6 +40,10 @@ const (
 	KindOp      Kind = "op"
 	KindNote    Kind = "note"
 	KindFailure Kind = "failure"
+	// A request or a response is a call in a component test, from Peer to Process.
+	// Either may be a mock or an actor, and no process.
+	KindRequest  Kind = "request"
+	KindResponse Kind = "response"
 )
 
 // Kinds lists every Kind.
@@ -47,7 +51,7 @@ func Kinds() []Kind {
 	return []Kind{
 		KindBoot, KindTimer, KindTurnEnd, KindOffload, KindAccept, KindMessage, KindWritable, KindClosed,
 		KindDatagram, KindDisk, KindSync, KindCall, KindControl,
-		KindLog, KindState, KindProbe, KindExit, KindFault, KindHeal, KindOp, KindNote, KindFailure,
+		KindLog, KindState, KindProbe, KindExit, KindFault, KindHeal, KindOp, KindNote, KindFailure, KindRequest, KindResponse,
 	}
 }
 

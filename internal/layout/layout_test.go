@@ -32,6 +32,7 @@ var arrows = map[string][]string{
 	"client":       {"core/env", "core/record", "transport", "evidence", "realnet", "internal"},
 
 	"examples/counter": {"core/machine", "core/record"},
+	"examples/shop":    {"core/env"},
 	"examples/log":     {"core/machine", "core/record"},
 	"examples/kv":      {"core/machine", "core/record", "internal/flat"},
 
@@ -47,6 +48,7 @@ var arrows = map[string][]string{
 // barred says what the packages under a path must not link, even through others.
 var barred = map[string][]string{
 	"cmd/seqnode": {"sim", "scenarios", "testing"},
+	"cmd/seqsim":  {"sim/kit", "sim/simtest", "go.uber.org/mock", "pgregory.net/rapid"},
 	"cmd/seqctl":  {"sim", "scenarios", "testing"},
 	"client":      {"sim", "scenarios", "testing", "core/node"},
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,6 +40,11 @@ func Trace(ctx context.Context, x explore.Explorer, p *plan.Plan) (_ *Run, err e
 	}
 	for _, process := range world.Processes() {
 		r.processes = append(r.processes, process.Name())
+	}
+	for _, e := range r.events {
+		if e.Note && e.Peer != "" && !slices.Contains(r.processes, e.Process) && e.Process != "" { // a mock or an actor
+			r.processes = append(r.processes, e.Process)
+		}
 	}
 	return r, nil
 }

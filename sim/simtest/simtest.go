@@ -3,8 +3,9 @@
 //	func TestLock(t *testing.T)        { simtest.Explore(t, system, 500) }
 //	func TestRegressions(t *testing.T) { simtest.Plans(t, system, "testdata") }
 //
-// It adds the flag -seed=N, which runs only that seed, and -trace-sim, which
-// logs every step. Of this module it imports only packages of sim.
+// It adds the flag -seed=N, which runs only that seed, -trace-sim, which logs
+// every step, and -draw-sim=FILE, which writes a sequence diagram.
+// Of this module it imports only packages of sim.
 //
 //sim:real it drives simulations from outside
 package simtest
@@ -30,6 +31,7 @@ import (
 var (
 	onlySeed *uint64
 	traced   = flag.Bool("trace-sim", false, "log every step of simulated runs; use it with -seed or -run")
+	drawn    = flag.String("draw-sim", "", "draw the first run of an exploration in this .puml or .mmd `file`; use it with -run")
 )
 
 func init() {
@@ -56,7 +58,8 @@ func Seeds(n int) []uint64 {
 }
 
 // Explore runs the system on Seeds(runs), on all cores. At the first failure it
-// shrinks the plan, saves it and its report under sim-out, and fails the test.
+// shrinks the plan, saves it with its report and diagrams under sim-out/TESTNAME,
+// and fails the test.
 func Explore(t testing.TB, system *trial.System, runs int) *explore.Summary {
 	t.Helper()
 	return ExploreShape(t, system, runs, trial.Shape{})
@@ -73,6 +76,11 @@ func ExploreShape(t testing.TB, system *trial.System, runs int, shape trial.Shap
 			execute(t, system, system.Generate(*onlySeed, shape))
 		}
 	}
+	if *drawn != "" {
+		if err := draw(t, system, system.Generate(campaign.Seed, shape), *drawn); err != nil {
+			t.Errorf("the run was not drawn: %v", err)
+		}
+	}
 	s := explore.NewSummary(system, campaign, explore.Whole())
 	x.Explore(t.Context(), s)
 	if s.Failed == 0 {
@@ -82,20 +90,29 @@ func ExploreShape(t testing.TB, system *trial.System, runs int, shape trial.Shap
 	if err := x.ShrinkFailure(t.Context(), f); err != nil {
 		t.Logf("the plan was not shrunk: %v", err)
 	}
-	if err := f.Save(explore.DefaultDir); err != nil {
+	if err := f.Save(filepath.Join(explore.DefaultDir, notInFileNames.ReplaceAllString(t.Name(), "-"))); err != nil {
 		t.Logf("the plan was not saved: %v", err)
 	}
 	f.Replay = fmt.Sprintf("go test -run '%s' -seed=%d", pattern(t), f.Seed)
 	if err := report.WriteFailure(t.Context(), x, f); err != nil {
 		t.Logf("the report was not written: %v", err)
 	}
+	diagrams := "none"
+	if p, err := system.Parse([]byte(f.PlanText)); err == nil && f.Report != "" {
+		base := strings.TrimSuffix(f.Plan, ".plan")
+		if diagrams = base + ".puml and .mmd"; draw(t, system, p, base+".puml", base+".mmd") != nil {
+			diagrams = "none"
+		}
+	}
 	text := f.PlanText
 	if lines := strings.Count(text, "\n"); lines > 60 {
 		text = fmt.Sprintf("(a plan of %d lines)\n", lines)
 	}
-	t.Fatalf("seed %d breaks %v\n\n%s\nplan:   %s\nreport: %s\nreplay: %s", f.Seed, &f.Failure, text, f.Plan, cmp.Or(f.Report, "none"), f.Replay)
+	t.Fatalf("seed %d breaks %v\n\n%s\nplan:   %s\nreport: %s\ndrawn:  %s\nreplay: %s", f.Seed, &f.Failure, text, f.Plan, cmp.Or(f.Report, "none"), diagrams, f.Replay)
 	return s
 }
+
+var notInFileNames = regexp.MustCompile(`[^\pL\pN_]+`)
 
 // pattern is the argument of -run that picks this test.
 func pattern(t testing.TB) string {

@@ -48,7 +48,7 @@ func TestFailureIsShrunkAndSaved(t *testing.T) {
 	t.Chdir(t.TempDir())
 	system := toy.System(true)
 	message := failureOf(t, func(t testing.TB) { Explore(t, system, 1000) })
-	saved, _ := filepath.Glob("sim-out/*.plan")
+	saved, _ := filepath.Glob("sim-out/TestFailureIsShrunkAndSaved/*.plan")
 	if len(saved) != 1 || strings.Count(message, "\nop ") != 1 || !strings.Contains(message, "-run '^TestFailureIsShrunkAndSaved$' -seed=") {
 		t.Fatalf("saved %v, and said: %s", saved, message)
 	}
