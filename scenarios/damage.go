@@ -59,10 +59,10 @@ func (c *cluster) veto(f fault.Fault, process, path string) bool {
 // permit hears of an operator's requests, and calls off a removal that would leave
 // damaged nodes in the majority.
 func (c *cluster) permit(a wire.Admin) bool {
-	switch {
-	case a.Op == wire.OpTrim:
+	switch a.Op {
+	case wire.OpTrim:
 		c.journal.TrimRequested(a.Seq)
-	case a.Op == wire.OpRemoveMember:
+	case wire.OpRemoveMember:
 		m := c.nodes[a.Node-1]
 		if slices.ContainsFunc(c.nodes, (*member).harmed) && !c.survives(nil, m) {
 			return false

@@ -89,7 +89,8 @@ func drawMoments(g *trial.Generator, count int, s settings) []moment {
 		at := upTo(r, end)
 		if len(g.Plan.Faults) > 0 && r.IntN(2) == 0 {
 			f := pick(r, g.Plan.Faults...)
-			at = f.At + pick(r, 0, 0, f.For) + upTo(r, latency<<r.IntN(12))*pick[time.Duration](r, -1, -1, 1)
+			edge, offset := f.At+pick(r, 0, 0, f.For), upTo(r, latency<<r.IntN(12))
+			at = edge + pick(r, -offset, -offset, offset)
 		}
 		gap, client := pick(r, 0, 0, latency/4, latency), 1+r.IntN(clients)
 		for range 1 + r.IntN(largest) {

@@ -228,6 +228,23 @@ func TestExpiryFailsWhatWasSentAndCarriesOverTheRest(t *testing.T) {
 	}
 }
 
+func TestExpiryCountsForABatchThatIsDueToGoAgain(t *testing.T) {
+	u := connected(t, transport.Limits{})
+	u.servers[2].intercept = func(_ env.Env, m wire.Message, reply func(wire.Message)) bool {
+		submit, ok := m.(*wire.Submit)
+		if ok {
+			reply(&wire.Refusal{ID: submit.ID, Code: wire.CodeOutOfOrder})
+			reply(&wire.Refusal{ID: submit.ID, Code: wire.CodeSessionExpired})
+		}
+		return ok
+	}
+	u.submit(1, 0)
+	u.finish(time.Second)
+	if err := u.ends[1].err; !errors.Is(err, transport.ErrSessionExpired) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestTimeoutTellsSentFromUnsent(t *testing.T) {
 	u := connected(t, transport.Limits{WindowBytes: 1})
 	u.servers[2].Pause()
