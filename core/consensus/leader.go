@@ -22,10 +22,11 @@ type leadership struct {
 
 // follower is what the leader knows of a member, beyond raft's progress.
 type follower struct {
-	heard     bool
-	heardAt   time.Duration
-	offered   bool // a snapshot, which it has not acknowledged
-	offeredAt time.Duration
+	heard        bool
+	heardAt      time.Duration
+	offered      bool // a snapshot, which it has not acknowledged
+	offeredAt    time.Duration
+	acknowledged acknowledgement
 	journalAudit
 }
 

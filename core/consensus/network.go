@@ -57,6 +57,8 @@ func (r *Replica) Receive(from wire.NodeID, msg []byte) {
 		r.obeyVerdict(m.note.diverged)
 	case m.kind == pb.MsgHeartbeatResp && r.Leading():
 		r.audit(m.from, m.note)
+	case m.kind == pb.MsgAppResp && !m.reject && r.Leading():
+		r.noteAcknowledged(m.from, m.index)
 	case m.kind == pb.MsgTimeoutNow && !r.mayLead():
 		return
 	case m.kind == pb.MsgSnap && !r.considerOffer(m):

@@ -79,7 +79,7 @@ type Replica struct {
 	applier
 	elector
 	leadership
-	notices
+	deferrer
 	auditor
 	freshness
 }
@@ -125,7 +125,7 @@ func Start(e env.Env, c Config, host Host, mesh *peer.Mesh, stored Stored) (*Rep
 	if err != nil {
 		return nil, err
 	}
-	r.ticker, r.noticeTimer = e.NewTimer(r.tick), e.NewTimer(r.sendNotices)
+	r.ticker, r.deferTimer = e.NewTimer(r.tick), e.NewTimer(r.sendDeferred)
 	r.startElector()
 	r.flusher.Request()
 	return r, nil
