@@ -95,14 +95,21 @@ func (r *Replica) lag() []uint64 {
 	return lag
 }
 
-// HandOver starts to pass the lead to a voter, or with zero to the one that is
+// HandOver starts to pass the lead to a voter, or with zero to the live one that is
 // furthest ahead. Host.Changed follows, whether or not that worked.
 func (r *Replica) HandOver(to wire.NodeID) *wire.Refusal {
 	matched := r.matched()
+	// In an idle cluster a dead voter is as far ahead as any, so answering counts first.
+	better := func(i, than int) bool {
+		if answers := r.answering(r.members.Members[i]); answers != r.answering(r.members.Members[than]) {
+			return answers
+		}
+		return matched[i] > matched[than]
+	}
 	best := -1
 	for i, m := range r.members.Members {
 		fits := m.Voter && m.ID != r.config.ID && (to == m.ID || to == 0 && (r.answering(m) || matched[i] >= r.state.Commit))
-		if fits && (best < 0 || matched[i] > matched[best]) {
+		if fits && (best < 0 || better(i, best)) {
 			best = i
 		}
 	}

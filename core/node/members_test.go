@@ -153,3 +153,16 @@ func TestANewNodeJoinsAfterATrim(t *testing.T) {
 		}
 	}
 }
+
+// In an idle cluster, a dead voter's log is as long as any other.
+func TestALeaderDoesNotHandOverToADeadVoter(t *testing.T) {
+	c := newCluster(t, 1, 5)
+	c.converge(c.count(1))
+	leader, dead := c.leader(), c.follower()
+	dead.Kill()
+	c.run(5 * time.Second)
+	if err := c.admin(wire.Admin{Op: wire.OpRemoveMember, Node: leader.config.ID}); err != nil {
+		t.Error(err)
+	}
+	c.count(1)
+}
