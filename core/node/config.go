@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -134,7 +135,12 @@ func (l Limits) validate() error {
 			return fmt.Errorf("the limit %s must be above zero", limit.name)
 		}
 	}
+	const century = 100 * 365 * 24 * time.Hour // added to a time of day, much more would overflow
 	switch {
+	case max(l.MaxSessions, l.MaxKeys) > math.MaxInt32:
+		return fmt.Errorf("the limits MaxSessions and MaxKeys cannot be above %d", math.MaxInt32)
+	case max(l.SessionTTL, l.KeyTTL) > century:
+		return fmt.Errorf("the limits SessionTTL and KeyTTL cannot be above %v", century)
 	case l.ElectionTimeout < 3*l.Heartbeat:
 		return fmt.Errorf("the election timeout, %v, must be at least three heartbeats of %v", l.ElectionTimeout, l.Heartbeat)
 	case l.MaxRequestBytes > wire.MaxRequestBytes:

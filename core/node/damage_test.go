@@ -131,3 +131,46 @@ func TestASoleNodeCarriesOnOrNamesTheCure(t *testing.T) {
 		}
 	})
 }
+
+// rot flips a bit in the first file of a directory that is long enough.
+func (m *member) rot(t *testing.T, dir string, offset int64) {
+	t.Helper()
+	files := m.Disk().Files()
+	first := slices.IndexFunc(files, func(name string) bool {
+		data, _ := m.Disk().ReadFile(name)
+		return strings.HasPrefix(name, dir+"/") && int64(len(data)) > offset
+	})
+	if err := m.Disk().FlipBit(files[first], 8*offset); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// No member changes here, so nothing else calls for a new snapshot.
+func TestALaggingNodeGetsPastTheLeadersRottenSnapshot(t *testing.T) {
+	c := newCluster(t, 1, 3)
+	c.converge(c.count(1))
+	lagging := c.follower()
+	lagging.Kill()
+	seq := c.count(200)
+	c.run(time.Second)
+	c.leader().rot(t, node.SnapshotDir, 100)
+	lagging.Start()
+	c.converge(seq)
+}
+
+func TestARepeatWhoseOnlyRecordIsRottenDoesNotHoldUpItsClient(t *testing.T) {
+	c := newCluster(t, 1, 1, withScript)
+	q := inputs(make([]byte, 500))
+	q.Key = "once"
+	if _, err := c.submit(q); err != nil {
+		t.Fatal(err)
+	}
+	c.count(100)
+	c.members[0].rot(t, node.JournalDir, 300)
+	if again, err := c.submit(q); err != nil || again[0].Seq != 1 || !again[0].Incomplete {
+		t.Fatalf("the repeat got %v, %v", again, err)
+	}
+	if seq := c.count(1); seq != 102 {
+		t.Fatalf("the next input took seq %d", seq)
+	}
+}

@@ -94,13 +94,15 @@ func (n *Node) proposeSubmit(c *command) {
 // clock is the time to stamp on an entry: the time of day, unless replicated time
 // is ahead of that. Then it runs a little slow, so that timers still fire, until
 // the time of day has caught up.
-func (n *Node) clock() record.Time {
+func (n *Node) clock() record.Time { return max(record.TimeOf(n.env.Wall()), n.slowClock()) }
+
+func (n *Node) slowClock() record.Time {
 	elapsed := n.env.Now() - n.seenAt
-	return max(record.TimeOf(n.env.Wall()), n.seenTime.Add(elapsed-elapsed/8))
+	return n.seenTime.Add(elapsed - elapsed/8)
 }
 
 func (n *Node) noteTime(now record.Time) {
-	if elapsed := n.env.Now() - n.seenAt; now > n.seenTime.Add(elapsed-elapsed/8) {
+	if now > n.slowClock() {
 		n.seenTime, n.seenAt = now, n.env.Now()
 	}
 }

@@ -101,6 +101,7 @@ func (c *caller) readSnapshot(m *wire.ReadSnapshot) {
 	}
 	switch {
 	case m.Offset == 0:
+		n.snapshotFetched()
 		snapshot.OpenFile(n.env, SnapshotDir, func(file env.File, size int64, err error) {
 			c.pinned.release()
 			if err != nil {

@@ -122,6 +122,11 @@ func (c *caller) recallFrom(r recall, seq uint64) {
 				add()
 			}
 		}
+		// With no peer to repair it from, waiting would block the session for good.
+		if errors.Is(err, journal.ErrDamaged) && len(n.suppliers()) == 0 {
+			rec.Overflow = true
+			add()
+		}
 		for f := range frames.All() {
 			if seq == end || rec.Decode(f.Raw()) != nil {
 				break

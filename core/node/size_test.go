@@ -1,6 +1,8 @@
 package node_test
 
 import (
+	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -131,5 +133,19 @@ func TestLargeInputsCrossEachLinkOnce(t *testing.T) {
 	c.run(time.Second)
 	if sent/mebibyte != count {
 		t.Fatalf("the leader sent %d MiB to replicate %d", sent/mebibyte, count)
+	}
+}
+
+func TestLimitsThatAnEntryCannotCarryAreRefused(t *testing.T) {
+	for name, change := range map[string]func(*node.Limits){
+		"MaxKeys":    func(l *node.Limits) { l.MaxKeys = math.MaxInt },
+		"SessionTTL": func(l *node.Limits) { l.SessionTTL = math.MaxInt64 },
+	} {
+		config := node.Config{Cluster: "test", ID: 1, Limits: node.DefaultLimits()}
+		withScript(&config)
+		change(&config.Limits)
+		if err := config.Validate(); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("with the largest %s: %v", name, err)
+		}
 	}
 }

@@ -14,6 +14,7 @@ type snapshotter struct {
 	savedSeq    uint64
 	savedSize   int
 	logAtSaving int // consensus's running total of log bytes
+	fetches     int // of the snapshot on the disk
 }
 
 // adopt takes on the state of a snapshot that is on the disk.
@@ -27,6 +28,15 @@ func (n *Node) snapshotSoon() {
 	if !n.wanted && !n.saving {
 		n.wanted = true
 		n.env.AtTurnEnd(n.considerSnapshot)
+	}
+}
+
+// snapshotFetched replaces a snapshot that peers keep asking for. It may have
+// rotted, and an idle cluster would never take another.
+func (n *Node) snapshotFetched() {
+	const triesEach = 2
+	if n.fetches++; n.ledTerm != 0 && n.fetches > triesEach*len(n.members().Members) {
+		n.snapshotSoon()
 	}
 }
 
@@ -64,7 +74,7 @@ func (n *Node) save(image snapshot.Image, saved func()) {
 				return
 			}
 			saved()
-			n.saving = false
+			n.saving, n.fetches = false, 0
 			n.finishInstall()
 			n.considerSnapshot()
 		})

@@ -18,8 +18,7 @@ import (
 // Service is where nodes listen for each other.
 const Service env.Service = "peer"
 
-// ErrNotConnected says that there was no connection to send on.
-var ErrNotConnected = errors.New("not connected")
+var errNotConnected = errors.New("not connected")
 
 // Owner is the node that a Mesh works for.
 type Owner interface {
@@ -64,7 +63,7 @@ func Listen(e env.Env, owner Owner, silence, redial time.Duration, backlog int) 
 func (m *Mesh) Request(to wire.Member, msg []byte) error {
 	o := m.dial(to)
 	if o.conn == nil {
-		return ErrNotConnected
+		return errNotConnected
 	}
 	if !o.waiting {
 		o.waiting, o.since = true, m.env.Now()
@@ -83,7 +82,7 @@ func (m *Mesh) Respond(to wire.NodeID, msg []byte) error {
 	if in := m.inbound[to]; in != nil {
 		return in.conn.Send(msg)
 	}
-	return ErrNotConnected
+	return errNotConnected
 }
 
 // Reach returns the Card of whoever answers at a member's address, dialling if

@@ -17,7 +17,7 @@ type Receipt struct {
 	Seq     uint64
 	Replies [][]byte
 	// Incomplete says that replies were left out: they were too large for a
-	// message or for the record, or the record has been trimmed.
+	// message or for the record, or the record has been trimmed or lost.
 	Incomplete bool
 }
 
