@@ -144,12 +144,12 @@ func (r *Replica) leaderProbed(id wire.NodeID, err error) {
 
 // hurry has the voters other than absent stand soon, in the order of their ids.
 func (r *Replica) hurry(absent wire.NodeID) {
-	turn := time.Duration(0)
+	var delay time.Duration
 	for _, m := range r.members.Members {
 		if m.Voter && m.ID < r.config.ID && m.ID != absent {
-			turn++
+			delay += r.config.ElectionTimeout / stagger
 		}
 	}
 	r.haste = r.config.ElectionTimeout / firstRetry
-	r.standAfter(turn * r.config.ElectionTimeout / stagger)
+	r.standAfter(delay)
 }

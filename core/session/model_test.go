@@ -183,7 +183,7 @@ func TestASignedNumberIsNeverAppliedTwice(t *testing.T) {
 		}
 		table = restored(t, table)
 		id, _ := table.Open("x")
-		table.Submit("x", &wire.Submit{Session: id, First: 1, Requests: wire.Requests(nil).Append(&q)}, 1, sink)
+		_ = table.Submit("x", &wire.Submit{Session: id, First: 1, Requests: wire.Requests(nil).Append(&q)}, 1, sink)
 		table.Close(id, "x")
 		return sink.outcomes[1]
 	}
@@ -217,7 +217,7 @@ func FuzzRestore(f *testing.F) {
 	table := restored(f, session.New())
 	id, _ := table.Open("x")
 	requests := wire.Requests(nil).Append(&wire.Request{Key: "k", Inputs: []wire.Input{{Number: 1, Signature: make([]byte, record.SignatureSize)}}})
-	table.Submit("x", &wire.Submit{Session: id, First: 1, Requests: requests}, 1, &journal{outcomes: map[uint64]outcome{}})
+	_ = table.Submit("x", &wire.Submit{Session: id, First: 1, Requests: requests}, 1, &journal{outcomes: map[uint64]outcome{}})
 	f.Add(table.Snapshot()())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if table, err := session.Restore(data); err == nil {
