@@ -172,6 +172,9 @@ func (c *cluster) signersLack(healed []*sim.Process, seq uint64) string {
 func (c *cluster) finishSigners() {
 	const timeout = time.Minute
 	for _, s := range c.signers {
+		if s.Status().Seq == 0 && c.journal.MayLack(1) {
+			continue // the journal was trimmed before it had begun, so it has nothing to sign
+		}
 		var failure error
 		var head proofs.Signed
 		step := func(what string, ask func(*proofs.Client, func(error))) {
