@@ -42,8 +42,8 @@ func TestThePlanInTheManualRuns(t *testing.T) {
 
 func TestCommandLinesInTheManualAndJobsParse(t *testing.T) {
 	variable := regexp.MustCompile(`\$\{?[A-Z_]+\}?`)
-	for _, path := range []string{"docs/simulator.md", "deploy/explore/kubernetes.yaml", "deploy/explore/github-actions.yml"} {
-		for _, line := range quoted(t, path, "seqsim ([a-z]+ --[^`\r\n]*)") {
+	for _, path := range []string{"README.md", "docs/simulator.md", "deploy/explore/kubernetes.yaml", "deploy/explore/github-actions.yml"} {
+		for _, line := range quoted(t, path, "seqsim ([a-z]+ --[^`#\r\n]*)") {
 			args := strings.Fields(variable.ReplaceAllString(strings.ReplaceAll(line, `"`, ""), "1"))
 			cmd, flags, err := simcmd.New("seqsim", scenarios.System()).Find(args)
 			if err == nil {
