@@ -159,3 +159,11 @@ func TestEachWorkloadCatchesAStoreThatForgets(t *testing.T) {
 		}
 	}
 }
+
+func TestAmbushesWaitForProbesThatExist(t *testing.T) {
+	for _, name := range midway() {
+		if !slices.Contains(System().ProbeNames(env.KindSometimes), name) {
+			t.Errorf("there is no probe %q", name)
+		}
+	}
+}

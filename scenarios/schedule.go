@@ -31,6 +31,7 @@ func drawPlan(g *trial.Generator, w workload.Workload, s settings) {
 		Roles:      []string{"leader", "leader", "leader", "follower", "learner", "candidate"},
 		Zones:      s.number("zones") > 1,
 		Paths:      []string{node.WALDir, node.WALDir, node.JournalDir, node.JournalDir, node.SnapshotDir, node.SnapshotDir, node.IdentityFile + "*"},
+		Midway:     midway(),
 	}
 	if s.on("input-gateways") {
 		aim.Groups = append(aim.Groups, groupInput, groupInput)
@@ -48,6 +49,9 @@ func drawPlan(g *trial.Generator, w workload.Workload, s settings) {
 		op.At, op.Client = m.at, processName(groupClient, m.client)
 		g.Plan.Ops = append(g.Plan.Ops, op)
 	}
+	if r.IntN(8) == 0 || s.publishes(w) && r.IntN(2) == 0 {
+		addTrims(g, s)
+	}
 	for range pick(r, 0, 0, 0, 1, 3) {
 		name := processName(groupNode, 1+r.IntN(s.number("nodes")))
 		if gateways := s.number("input-gateways"); gateways > 0 && r.IntN(2) == 0 {
@@ -56,6 +60,25 @@ func drawPlan(g *trial.Generator, w workload.Workload, s settings) {
 		// Just after some other operation, so that there is work in flight.
 		at := pick(r, g.Plan.Ops...).At + (s.latency() * 2).Truncate(time.Microsecond)
 		g.Plan.Ops = append(g.Plan.Ops, plan.Op{At: at, Client: name, Name: opTerminate})
+	}
+}
+
+// midway lists the probes that faults lie in wait for.
+func midway() []string {
+	return []string{
+		"node.entry-proposed", "node.entry-proposed", "consensus.read-round-begun", "consensus.read-round-begun",
+		"consensus.members-proposed", "consensus.hand-over", "node.snapshot-fetched", "node.snapshot-taken",
+		probeVoted.Name(), probeBecameLeader.Name(),
+	}
+}
+
+// addTrims lets go of the journal late in faults, under whoever they hold back.
+func addTrims(g *trial.Generator, s settings) {
+	for _, f := range g.Plan.Faults {
+		if r := g.Rand; f.For > time.Second/2 && r.IntN(2) == 0 {
+			at := (f.At + f.For - upTo(r, f.For/2)).Truncate(time.Millisecond)
+			g.Op(at, processName(groupClient, 1+r.IntN(s.number("clients"))), "trim", pick(r, 50, 90, 100))
+		}
 	}
 }
 

@@ -63,9 +63,14 @@ func streamProbes() []env.Probe {
 	return slices.Concat(relay.Probes(), output.Probes(), signer.Probes())
 }
 
+func (s settings) publishes(w workload.Workload) bool { return w.Subscribes || s.on("subscribers") }
+
 // planStreams adds to what faults may hit.
-func planStreams(_ *trial.Generator, w workload.Workload, s settings, aim *fault.Aim) {
-	publishes := w.Subscribes || s.on("subscribers")
+func planStreams(g *trial.Generator, w workload.Workload, s settings, aim *fault.Aim) {
+	publishes := s.publishes(w)
+	if publishes && g.Rand.IntN(2) == 0 {
+		g.Set("tight-gateways", 1) // or else a gateway's cache holds the whole run
+	}
 	if publishes {
 		aim.Groups = append(aim.Groups, groupOutput, groupOutput, groupOutput)
 		aim.DiskGroups = append(aim.DiskGroups, groupOutput)
@@ -85,7 +90,7 @@ func planStreams(_ *trial.Generator, w workload.Workload, s settings, aim *fault
 
 // addStreams runs after the nodes have been added, and before the clients.
 func (c *cluster) addStreams() {
-	publishes := c.workload.Subscribes || c.on("subscribers")
+	publishes := c.publishes(c.workload)
 	if !publishes && !c.on("signers") {
 		return
 	}
@@ -180,7 +185,9 @@ func (c *cluster) addSubscriber(name string, from uint64) *subscriber {
 	config := transport.Config{Seeds: c.setup.OutputGateways, Client: name, Limits: c.clientLimits()}
 	s.Process = c.Add(name, func(e env.Env) {
 		if !s.trimmed {
-			transport.Subscribe(e, config, topic, s.cursor, func(d transport.Delivery, err error) {
+			var sub *transport.Subscription
+			sub = transport.Subscribe(e, config, topic, s.cursor, func(d transport.Delivery, err error) {
+				stream.Left(sub.Trouble())
 				stream.Delivered(d, err)
 				s.cursor, s.trimmed = d.Next, err != nil
 			})

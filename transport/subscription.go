@@ -11,6 +11,10 @@ import (
 	"github.com/sequencer/sequencer/transport/api"
 )
 
+// ErrOutOfTurn is the Trouble of a Subscription whose gateway did not continue from
+// the cursor.
+var ErrOutOfTurn = errors.New("the gateway is out of turn")
+
 // A Cursor is a place in a subscription: after Skip of its messages from the
 // record at Seq. It holds for one topic and one client, at any gateway. The zero
 // value means from now on.
@@ -160,13 +164,13 @@ func (s *Subscription) follow(r *api.SubscribeResponse) (Delivery, error) {
 			at.Seq, at.Skip = m.Seq, 0
 		}
 		if m.Seq != at.Seq || m.Index != at.Skip {
-			return d, fmt.Errorf("the gateway sent message %d of seq %d, where message %d of seq %d was due", m.Index, m.Seq, at.Skip, at.Seq)
+			return d, fmt.Errorf("%w: it sent message %d of seq %d, where message %d of seq %d was due", ErrOutOfTurn, m.Index, m.Seq, at.Skip, at.Seq)
 		}
 		at.Skip++
 		d.Messages[i] = Message{Seq: m.Seq, Topic: m.Topic, Body: m.Body, Next: at}
 	}
 	if r.Next < at.Seq || r.Next == at.Seq && r.Skip != at.Skip {
-		return d, fmt.Errorf("the gateway went from seq %d back to seq %d", at.Seq, r.Next)
+		return d, fmt.Errorf("%w: it went from seq %d back to seq %d", ErrOutOfTurn, at.Seq, r.Next)
 	}
 	d.Next = Cursor{Seq: r.Next, Skip: r.Skip, Cluster: at.Cluster}
 	return d, nil

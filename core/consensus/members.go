@@ -118,6 +118,7 @@ func (r *Replica) proposeMember(m wire.Member, change pb.ConfChangeType, raftID 
 // proposeMembers proposes the whole next membership, and what that means to
 // raft. Raft ignores a change to id zero.
 func (r *Replica) proposeMembers(members []wire.Member, change pb.ConfChangeType, raftID uint64) {
+	probeChangeProposed.Hit(r.env)
 	next := wire.Membership{Index: r.members.Index, Members: members}
 	r.changing = r.raft.ProposeConfChange(&pb.ConfChange{Type: &change, NodeId: &raftID, Context: next.Append(nil)}) == nil
 	r.flusher.Request()

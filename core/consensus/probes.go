@@ -16,6 +16,8 @@ const (
 	probeStalled         env.Sometimes = "consensus.silent-while-stalled"
 	probeMemberReplaced  env.Sometimes = "consensus.member-replaced"
 	probeLearnerPromoted env.Sometimes = "consensus.learner-promoted"
+	probeChangeProposed  env.Sometimes = "consensus.members-proposed"
+	probeReadAsked       env.Sometimes = "consensus.read-round-begun"
 )
 
 // Probes lists this package's probes.
@@ -23,6 +25,6 @@ func Probes() []env.Probe {
 	return []env.Probe{
 		alwaysAppliesInOrder, alwaysKeepsApplied, alwaysChangesInTurn, alwaysFitsMessage,
 		probeEntriesReplaced, probeSnapshotAhead, probeLeaderGone, probeHandOver, probeReadHeld, probeStalled,
-		probeMemberReplaced, probeLearnerPromoted,
+		probeMemberReplaced, probeLearnerPromoted, probeChangeProposed, probeReadAsked,
 	}
 }

@@ -66,6 +66,7 @@ func (r *Replica) serveReads() {
 		probeReadHeld.Hit(r.env)
 		return
 	}
+	probeReadAsked.Hit(r.env)
 	r.lastRound++
 	r.rounds = append(r.rounds, readRound{id: r.lastRound, reads: r.unasked})
 	r.unasked = nil

@@ -63,6 +63,7 @@ func (n *Node) installDecoded(in *install, s *stored, err error) {
 	case err != nil:
 		n.fail(fmt.Errorf("the leader's snapshot: %w", err))
 	default:
+		probeInstalling.Hit(n.env)
 		in.stored = s
 		n.mend()
 		n.finishInstall()

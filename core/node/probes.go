@@ -11,6 +11,8 @@ const (
 	alwaysDense      env.Always = "node.journal-is-dense"
 	alwaysAnswerFits env.Always = "node.answer-fits-limit"
 
+	probeProposed         env.Sometimes = "node.entry-proposed"
+	probeInstalling       env.Sometimes = "node.snapshot-fetched"
 	probeRepeated         env.Sometimes = "node.request-repeated"
 	probeOverloaded       env.Sometimes = "node.overloaded"
 	probeTimerFired       env.Sometimes = "node.timer-fired"
@@ -33,6 +35,7 @@ const (
 func Probes() []env.Probe {
 	return slices.Concat(consensus.Probes(), []env.Probe{
 		alwaysDense, alwaysAnswerFits,
+		probeProposed, probeInstalling,
 		probeRepeated, probeOverloaded, probeTimerFired, probeJournalBacklog, probeSnapshotTaken, probeInstalled,
 		probeInstallAbandoned, probeBackfilled, probeSkippedTrimmed, probeRecordRepaired, probeDamaged, probeRejoined,
 		buggifyOverload, buggifySplitBatch, buggifyEarlySnapshot,

@@ -62,6 +62,7 @@ func (n *Node) proposeBatch() {
 	if len(n.batch) == 0 {
 		return
 	}
+	probeProposed.Hit(n.env)
 	l := &n.limits
 	limits := session.Limits{SessionTTL: l.SessionTTL, KeyTTL: l.KeyTTL, MaxSessions: l.MaxSessions, MaxKeys: l.MaxKeys}
 	entryHeader{time: n.clock(), limits: limits}.put(n.batch)

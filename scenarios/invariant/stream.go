@@ -54,6 +54,14 @@ func (s *Stream) Delivered(d transport.Delivery, err error) {
 	}
 }
 
+// Left takes why the subscription last left a gateway. It shields its consumer from
+// a gateway that repeats or skips, but users of the plain API have no such shield.
+func (s *Stream) Left(cause error) {
+	if errors.Is(cause, transport.ErrOutOfTurn) {
+		s.fail(StreamOrdered, "%s had to leave a gateway: %v", s.client, cause)
+	}
+}
+
 func (s *Stream) ended(at uint64, err error) {
 	if failure, _ := errors.AsType[*api.Error](err); failure.GetCode() != api.Code_CODE_TRIMMED || !s.journal.MayLack(at) {
 		s.fail(StreamComplete, "the subscription of %s ended at seq %d, which nobody asked to trim: %v", s.client, at, err)

@@ -103,3 +103,12 @@ func TestStatementsCatchEachKindOfBadCheckpoint(t *testing.T) {
 		}
 	}
 }
+
+func TestStreamCatchesAGatewayThatTheSubscriptionHid(t *testing.T) {
+	for cause, broken := range map[error]string{nil: "", errors.New("silent"): "", transport.ErrOutOfTurn: invariant.StreamOrdered} {
+		b := fourRecords()
+		if invariant.NewStream(b.fail, b.journal, echo{}, "alice", "t", 1).Left(cause); b.broken != broken {
+			t.Errorf("%v broke %q: %s", cause, b.broken, b.sentence)
+		}
+	}
+}

@@ -144,6 +144,9 @@ func (w *watch) start(c *Client) {
 		topic += "*"
 	}
 	own.stream = transport.Subscribe(c.env, c.transport(c.run.setup.OutputGateways), topic, own.cursor, func(d transport.Delivery, err error) {
+		if trouble := own.stream.Trouble(); errors.Is(trouble, transport.ErrOutOfTurn) {
+			w.dropped = trouble
+		}
 		if err == nil {
 			w.deliver(c, own, d)
 			return

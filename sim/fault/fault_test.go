@@ -11,7 +11,7 @@ import (
 
 func generator(seed uint64) Generator {
 	return Generator{
-		Aim:   Aim{Groups: []string{"node"}, Roles: []string{"leader"}, Zones: true, Paths: []string{"wal/*"}, Probes: []string{`a "rare" #1`}},
+		Aim:   Aim{Groups: []string{"node"}, Roles: []string{"leader"}, Zones: true, Paths: []string{"wal/*"}, Probes: []string{`a "rare" #1`}, Midway: []string{"midway"}},
 		Kinds: Kinds(), Rand: rand.New(rand.NewPCG(seed, 0)),
 	}
 }
@@ -122,5 +122,24 @@ func TestShapes(t *testing.T) {
 		if f.Kind == Bridge && slices.ContainsFunc(links, func(l Link) bool { return l.From == "n0" }) {
 			t.Errorf("the bridge is cut: %v", links)
 		}
+	}
+}
+
+func TestAmbushesKeepToTheKindsAllowed(t *testing.T) {
+	ambushes := 0
+	for seed := range uint64(50) {
+		g := generator(seed)
+		g.Kinds = []Kind{Pause, Loss}
+		for _, f := range g.Swarm(30 * time.Second) {
+			if f.After != "midway" {
+				continue
+			}
+			if ambushes++; f.Kind != Pause || f.Target != Trigger {
+				t.Fatalf("got %v", f)
+			}
+		}
+	}
+	if ambushes == 0 {
+		t.Error("no fault waited for the probe")
 	}
 }

@@ -16,6 +16,9 @@ type Aim struct {
 	Zones      bool     // the processes are in several zones
 	Paths      []string // patterns for the files that disk faults may single out
 	Probes     []string // the moments at which to strike
+	// Midway has the probes at which a process is in the middle of an exchange with
+	// others or with its disk. Some schedules keep interrupting one of them.
+	Midway []string
 }
 
 // A Generator draws schedules.
@@ -43,13 +46,18 @@ func (g Generator) Swarm(end time.Duration) []Fault {
 		}
 	}
 	var faults []Fault
+	ambush := g.ambush()
 	gap := pick(r, 1500*time.Millisecond, 3*time.Second, 3*time.Second, 6*time.Second)
 	for range max(1, end/gap) {
 		at := time.Duration(r.Int64N(int64(end)))
 		if r.IntN(16) == 0 {
 			at = g.span(100*time.Microsecond, time.Second) % end // while the system is starting
 		}
-		faults = g.burst(faults, bag, at.Truncate(100*time.Microsecond))
+		if at = at.Truncate(100 * time.Microsecond); ambush != nil && r.IntN(2) == 0 {
+			faults = append(faults, ambush(at))
+		} else {
+			faults = g.burst(faults, bag, at)
+		}
 	}
 	faults = slices.DeleteFunc(faults, func(f Fault) bool { return f.At >= end })
 	slices.SortStableFunc(faults, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
@@ -57,6 +65,26 @@ func (g Generator) Swarm(end time.Duration) []Fault {
 		faults[n-1].For = 0 // something is still broken when progress is demanded
 	}
 	return faults
+}
+
+// ambush returns nil, or what draws faults of one kind that hit whoever reaches one
+// probe. An exchange is over in milliseconds, so faults at random times seldom catch
+// it, and those that do seldom outlast the timeouts of the others.
+func (g Generator) ambush() func(at time.Duration) Fault {
+	r := g.Rand
+	kinds := slices.DeleteFunc([]Kind{Pause, Pause, Isolate, Isolate, Clog, Kill, PowerLoss, PowerLoss, DiskStall}, func(k Kind) bool {
+		return !slices.Contains(g.Kinds, k)
+	})
+	if len(g.Midway) == 0 || len(kinds) == 0 || r.IntN(2) == 0 {
+		return nil
+	}
+	kind, probe := pick(r, kinds...), pick(r, g.Midway...)
+	return func(at time.Duration) Fault {
+		f := g.draw(kind, at)
+		f.Target, f.After, f.Lag = Trigger, probe, pick(r, 0, 0, g.span(100*time.Microsecond, 20*time.Millisecond))
+		f.For = pick(r, f.For, g.span(time.Second, 8*time.Second))
+		return f
+	}
 }
 
 func (g Generator) burst(faults []Fault, bag []Kind, at time.Duration) []Fault {
