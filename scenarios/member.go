@@ -150,7 +150,7 @@ func (m *member) durableLog() (wal.Recovered, error) {
 // diskOp checks that a snapshot never gets ahead of the journal: once the log is
 // compacted, nothing could derive the records in between.
 func (m *member) diskOp(op sim.DiskOp) {
-	if op.Kind != sim.OpRename || op.Err != nil || m.damaged || !op.Matches(node.SnapshotDir) || !m.cluster.snapshots.due() {
+	if op.Kind != sim.OpRename || op.Err != nil || m.damaged || !op.Matches(node.SnapshotDir) || !m.cluster.snapshots.due() && !m.cluster.provoked[m.Process] {
 		return
 	}
 	file, _ := m.Disk().ReadFile(op.To) // what is wrong with it shows in Decode

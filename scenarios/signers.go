@@ -3,6 +3,7 @@ package scenarios
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -103,7 +104,15 @@ func (c *cluster) signerSent(m sim.Message) {
 	if proto.Unmarshal(m.Data, response) == nil && response.GetCheckpoint() != "" {
 		s := c.signerOf(m.From)
 		s.signed = max(s.signed, c.statements.Signed(s.Name(), evidence.Checkpoint(response.GetCheckpoint())))
+		c.statements.Backed(s.Name(), s.signed, s.durableSize())
 	}
+}
+
+// durableSize reads the copy of the state that faults spare. Without one it is zero.
+func (s *signerProcess) durableSize() uint64 {
+	file, _ := s.Disk().ReadDurable(signerState+".copy", 0, math.MaxInt32)
+	size, _ := signer.Inspect(file)
+	return size
 }
 
 func (c *cluster) proofsFrom(e env.Env, s *signerProcess) *proofs.Client {

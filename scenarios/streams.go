@@ -183,17 +183,29 @@ func (c *cluster) addSubscriber(name string, from uint64) *subscriber {
 	topic := pick(c.rand, "*", "extra/*", "extra/*", "extra/a")
 	s, stream := &subscriber{cursor: transport.Cursor{Seq: from}}, invariant.NewStream(c.Fail, c.journal, c.codec, name, topic, from)
 	config := transport.Config{Seeds: c.setup.OutputGateways, Client: name, Limits: c.clientLimits()}
-	s.Process = c.Add(name, func(e env.Env) {
-		if !s.trimmed {
-			var sub *transport.Subscription
-			sub = transport.Subscribe(e, config, topic, s.cursor, func(d transport.Delivery, err error) {
-				stream.Left(sub.Trouble())
-				stream.Delivered(d, err)
-				s.cursor, s.trimmed = d.Next, err != nil
-			})
-		}
-	}, c.zone(len(c.subscribers)+1))
+	s.Process = c.Add(name, func(e env.Env) { s.subscribe(e, config, topic, stream) }, c.zone(len(c.subscribers)+1))
 	return s
+}
+
+func (s *subscriber) subscribe(e env.Env, config transport.Config, topic string, stream *invariant.Stream) {
+	if s.trimmed {
+		return
+	}
+	var sub *transport.Subscription
+	sub = transport.Subscribe(e, config, topic, s.cursor, func(d transport.Delivery, err error) {
+		stream.Left(sub.Trouble())
+		// Now and then it starts again after any one message, even within a record.
+		again := len(d.Messages) > 1 && e.Rand().IntN(32) == 0
+		if again {
+			d.Messages = d.Messages[:1+e.Rand().IntN(len(d.Messages)-1)]
+			d.Next = d.Messages[len(d.Messages)-1].Next
+		}
+		stream.Delivered(d, err)
+		if s.cursor, s.trimmed = d.Next, err != nil; again {
+			sub.Stop()
+			s.subscribe(e, config, topic, stream)
+		}
+	})
 }
 
 func (s *subscriber) lacks(seq uint64) string {

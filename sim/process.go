@@ -201,14 +201,19 @@ func (p *Process) Pause() { p.paused = p.Up() }
 func (p *Process) Resume() {
 	const spread = 50 * time.Microsecond
 	w := p.world
-	timers := p.luck.upTo(spread) // timers keep their order
+	timers := p.luck.upTo(2 * spread) // timers keep their order
 	for _, e := range p.held {
 		if !e.due.isSet() || e.queued.isSet() {
 			continue
 		}
 		delay := p.luck.upTo(spread)
-		if _, isTimer := e.action.(*timer); isTimer {
+		switch held := e.action.(type) {
+		case *timer:
 			delay = timers
+		case *conn:
+			if held.owner == nil { // its handshake is still to come, so old news goes first
+				delay += held.link.latency
+			}
 		}
 		w.queue.arm(e, w.in(delay))
 	}

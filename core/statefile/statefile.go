@@ -68,6 +68,9 @@ func Peek(d env.Disk, name string, done func(data []byte, err error)) {
 	readBoth(d, name, func(good, _ stored, err error) { done(good.data, named(name, err)) })
 }
 
+// Inspect returns the value in the contents of one of the two files. It is pure.
+func Inspect(file []byte) ([]byte, error) { return fileFormat.Unwrap(file, ErrDamaged) }
+
 // stored is what one of the two files holds.
 type stored struct {
 	name string
@@ -109,7 +112,7 @@ func read(d env.Disk, name string, done func(stored)) {
 	diskio.ReadAll(d, name, &pieces)(func(err error) {
 		s := stored{name: name, err: err}
 		if err == nil {
-			s.data, s.err = fileFormat.Unwrap(bytes.Join(pieces, nil), ErrDamaged)
+			s.data, s.err = Inspect(bytes.Join(pieces, nil))
 		}
 		done(s)
 	})

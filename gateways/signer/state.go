@@ -58,6 +58,17 @@ func decodeState(data []byte) (s state, err error) {
 	return s, err
 }
 
+// Inspect returns how many records the contents of a state file commit a signer to.
+// It is pure.
+func Inspect(file []byte) (uint64, error) {
+	data, err := statefile.Inspect(file)
+	if err != nil {
+		return 0, err
+	}
+	s, err := decodeState(data)
+	return s.tree.Size(), err
+}
+
 // splitHashes leaves out a last hash that is cut short.
 func splitHashes(b []byte) []evidence.Hash {
 	hashes := make([]evidence.Hash, len(b)/evidence.HashSize)

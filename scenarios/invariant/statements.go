@@ -44,6 +44,14 @@ func (st *Statements) Signed(signer string, c evidence.Checkpoint) uint64 {
 	return s.Size
 }
 
+// Backed takes the largest size that a signer has signed, and the size that a power
+// loss would leave it with. Between the two, it could be led to sign something else.
+func (st *Statements) Backed(signer string, signed, durable uint64) {
+	if durable < signed {
+		st.fail(SignaturesAgree, "%s has signed a tree of %d records while a power loss would leave it one of %d", signer, signed, durable)
+	}
+}
+
 func (st *Statements) root(size uint64) evidence.Hash {
 	keep := func(n evidence.Node, h evidence.Hash) { st.nodes[n] = h }
 	for st.tree.Size() < size {

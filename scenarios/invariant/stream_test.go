@@ -112,3 +112,12 @@ func TestStreamCatchesAGatewayThatTheSubscriptionHid(t *testing.T) {
 		}
 	}
 }
+
+func TestStatementsCatchASignatureThatIsAheadOfTheDisk(t *testing.T) {
+	for durable, broken := range map[uint64]string{2: invariant.SignaturesAgree, 3: "", 4: ""} {
+		b := fourRecords()
+		if invariant.NewStatements(b.fail, b.journal, "c", 2).Backed("signer1", 3, durable); b.broken != broken {
+			t.Errorf("a durable size of %d broke %q: %s", durable, b.broken, b.sentence)
+		}
+	}
+}
