@@ -41,6 +41,7 @@ var arrows = map[string][]string{
 	"scenarios/invariant": {"core", "transport", "evidence"},
 
 	// These are for tests.
+	"examples/shop/diagramtest":    {"core/env", "examples/shop", "sim/kit"},
 	"realnet/harness":              {"core", "transport", "client", "realnet", "internal"},
 	"gateways/internal/sourcetest": {"core", "transport", "sim"},
 }

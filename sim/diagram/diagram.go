@@ -38,8 +38,8 @@ type Drawing struct {
 	Title string
 	// Processes, if any, are the only ones drawn.
 	Processes []string
-	// Limit, unless 0, is how many events are drawn. The oldest messages go
-	// first, and then the oldest operations, faults and changes of role.
+	// Limit, unless 0, is how many events are drawn. They are the latest, but
+	// up to half are kept for operations, faults and changes of role.
 	Limit int
 
 	arrows, notes []entry

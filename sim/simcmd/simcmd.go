@@ -46,7 +46,7 @@ bad usage.`, system.Name),
 	}
 	t := tool{name, system}
 	root.AddCommand(t.exploreCommand(), t.runCommand(), t.shrinkCommand(), t.mergeCommand(), t.faultsCommand())
-	root.AddCommand(t.reportCommand(), t.checkCommand(), t.vetCommand())
+	root.AddCommand(t.reportCommand(), t.checkCommand(), t.vetCommand(), t.diagramCommand())
 	root.AddCommand(extra...)
 	return root
 }

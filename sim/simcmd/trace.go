@@ -73,9 +73,13 @@ func (t *traceFlags) checkNames(w *sim.World) error {
 	return allKnown("process", t.processes, known)
 }
 
+func (t *traceFlags) hasStep(step uint64) bool {
+	return step >= uint64(t.first) && step <= uint64(t.last)
+}
+
 func (t *traceFlags) sink(w io.Writer) func(sim.Event) {
 	return func(e sim.Event) {
-		if e.Step >= uint64(t.first) && e.Step <= uint64(t.last) &&
+		if t.hasStep(e.Step) &&
 			(t.processes == nil || slices.Contains(t.processes, e.Process)) &&
 			(t.kinds == nil || slices.Contains(t.kinds, string(e.Kind))) {
 			fmt.Fprintln(w, e)

@@ -33,12 +33,8 @@ realnet or is marked "//sim:real REASON", it checks only the state machines.
 			if err != nil {
 				return err
 			}
-			if dir, err := os.Getwd(); err == nil {
-				for i, f := range found.Findings {
-					if relative, err := filepath.Rel(dir, f.File); err == nil && filepath.IsLocal(relative) {
-						found.Findings[i].File = relative
-					}
-				}
+			for i, f := range found.Findings {
+				found.Findings[i].File = relative(f.File)
 			}
 			if asJSON {
 				err = writeJSON(cmd.OutOrStdout(), struct {
@@ -77,4 +73,14 @@ func printFindings(cmd *cobra.Command, found vet.Report, list bool) {
 		fmt.Fprintf(out, ", and the state machines of %d more", len(found.Real))
 	}
 	fmt.Fprintln(out)
+}
+
+// relative shortens the path of a file under the working directory.
+func relative(path string) string {
+	if dir, err := os.Getwd(); err == nil {
+		if short, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(short) {
+			return short
+		}
+	}
+	return path
 }

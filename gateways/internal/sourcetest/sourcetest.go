@@ -14,6 +14,7 @@ import (
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/record"
 	"github.com/sequencer/sequencer/sim"
+	"github.com/sequencer/sequencer/sim/fault"
 	"github.com/sequencer/sequencer/transport"
 	"github.com/sequencer/sequencer/transport/api"
 	"github.com/sequencer/sequencer/transport/wire"
@@ -43,8 +44,16 @@ type Source struct {
 }
 
 // New returns a world with an empty journal.
-func New(t testing.TB, seed uint64) *World {
-	w := &World{World: sim.New(seed), Cluster: "test", First: 1, t: t}
+func New(t testing.TB, seed uint64) *World { return In(t, sim.New(seed)) }
+
+// Faults are those that a gateway must ride out.
+func Faults() []fault.Kind {
+	return []fault.Kind{fault.Kill, fault.PowerLoss, fault.Pause, fault.Isolate, fault.Clog, fault.Reset, fault.HalfOpen, fault.Delay}
+}
+
+// In adds the sources of an empty journal to a world.
+func In(t testing.TB, world *sim.World) *World {
+	w := &World{World: world, Cluster: "test", First: 1, t: t}
 	for i := range 2 {
 		s := new(Source)
 		s.Process = w.Add(fmt.Sprint("source", i+1), func(e env.Env) {
