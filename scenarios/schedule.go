@@ -66,7 +66,7 @@ func drawPlan(g *trial.Generator, w workload.Workload, s settings) {
 // midway lists the probes that faults lie in wait for.
 func midway() []string {
 	return []string{
-		"node.entry-proposed", "node.entry-proposed", "consensus.read-round-begun", "consensus.read-round-begun",
+		probeProposed, probeProposed, "consensus.read-round-begun", "consensus.read-round-begun",
 		"consensus.members-proposed", "consensus.hand-over", "node.snapshot-fetched", "node.snapshot-taken",
 		probeVoted.Name(), probeBecameLeader.Name(),
 	}

@@ -22,6 +22,7 @@ const (
 	invariantSnapshotBacked = "journal-before-snapshot"
 	invariantProgress       = "quorum-progresses"
 	invariantCalm           = "no-needless-elections"
+	invariantThrifty        = "no-needless-entries"
 	invariantConverges      = "converges"
 	invariantAnswered       = "every-request-ends"
 )
@@ -32,6 +33,7 @@ type taps struct {
 	provoked                                   map[*sim.Process]bool
 	terminated                                 map[*sim.Process]bool // by an operation
 	acks, receipts, votes, snapshots, restarts sampler
+	calls, proposals                           uint64
 }
 
 // A sampler picks the events at which to read a disk, which is too costly to do at
@@ -61,6 +63,7 @@ func (c *cluster) startTaps() {
 	c.OnBoot(func(p *sim.Process) { delete(c.provoked, p) })
 	c.OnExit(c.exited)
 	c.OnSend(c.sent)
+	c.OnProbe(probeProposed, c.proposed)
 	c.DescribeMessages(describe)
 	c.Nemesis.Veto = c.veto
 }
@@ -95,12 +98,24 @@ func (c *cluster) sent(message sim.Message) {
 		if records, ok := decode(message).(*wire.Records); ok {
 			c.journal.Served(message.From.Name(), records.Frames)
 		}
-	case message.Service == wire.ServiceClient && message.Reply:
+	case message.Service == wire.ServiceClient && !message.Reply:
+		c.calls++
+	case message.Service == wire.ServiceClient:
 		if m := c.memberOf(message.From); m != nil && m.leading {
 			if _, ok := decode(message).(*wire.Receipts); ok && (c.receipts.due() || c.provoked[m.Process]) {
 				c.acknowledged(m)
 			}
 		}
+	}
+}
+
+const probeProposed = "node.entry-proposed"
+
+// proposed catches a leader that spins: an entry needs a call or a timer for its cause.
+func (c *cluster) proposed(leader *sim.Process) {
+	const slack = 500
+	if c.proposals++; c.proposals > 2*(c.calls+c.journal.Last())+slack {
+		c.Fail(invariantThrifty, "%s proposed the run's entry number %d, for only %d calls and %d records", leader.Name(), c.proposals, c.calls, c.journal.Last())
 	}
 }
 

@@ -23,6 +23,7 @@ type proposer struct {
 	timer    env.Timer // for the state machine's next timer
 	armed    bool
 	armedFor record.Time
+	stamped  record.Time // on the last entry proposed in this term
 }
 
 func (n *Node) startProposer() {
@@ -30,7 +31,7 @@ func (n *Node) startProposer() {
 	n.timer = n.env.NewTimer(n.timerFired)
 }
 
-func (n *Node) resetProposer() { n.batch, n.pendingBytes = n.batch[:0], 0 }
+func (n *Node) resetProposer() { n.batch, n.pendingBytes, n.stamped = n.batch[:0], 0, 0 }
 
 // maxEntryBytes leaves room for the message around an entry, or around a chunk.
 func (n *Node) maxEntryBytes() int { return n.env.MaxMessage() - 2*consensus.HeaderBytes }
@@ -65,8 +66,11 @@ func (n *Node) proposeBatch() {
 	probeProposed.Hit(n.env)
 	l := &n.limits
 	limits := session.Limits{SessionTTL: l.SessionTTL, KeyTTL: l.KeyTTL, MaxSessions: l.MaxSessions, MaxKeys: l.MaxKeys}
-	entryHeader{time: n.clock(), limits: limits}.put(n.batch)
-	if !n.replica.Propose(n.batch) { // raft copies it
+	header := entryHeader{time: n.clock(), limits: limits}
+	header.put(n.batch)
+	if n.replica.Propose(n.batch) { // raft copies it
+		n.stamped = header.time
+	} else {
 		n.pendingBytes -= len(n.batch)
 		n.turnAway()
 	}
@@ -113,6 +117,9 @@ func (n *Node) armTimer() {
 	due, ok := n.state.runner.NextTimer()
 	if !ok || !n.replica.Established() || n.armed && n.armedFor == due {
 		return
+	}
+	if due <= n.stamped && n.state.now() < n.stamped {
+		return // an entry that fires it is on its way, however long that takes
 	}
 	n.armed, n.armedFor = true, due
 	// The time of day may jump meanwhile, so look again now and then.
