@@ -24,7 +24,8 @@ lint: ## run go vet and golangci-lint on every module
 
 .PHONY: generate demo
 
-generate: ## rewrite the code that is generated from the .proto files
+generate: ## rewrite the code that is generated from .proto files, interfaces and diagrams
+	go generate ./examples/shop ./gateways/internal/mocks ./sim/kit
 	cd transport/api && go run $(BUF) lint && go run $(BUF) generate
 
 demo: ## drive the counter from outside, with curl and Node's WebSocket client

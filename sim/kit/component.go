@@ -61,10 +61,10 @@ func initialize(value any, done func(error)) {
 
 func (c *Component[C]) tearDown(started string) {
 	t, closed := c.t, false
-	defer c.Kill()
-	if t.Failed() || !c.Up() || c.Paused() {
+	if t.Failed() || !c.Up() {
 		return
 	}
+	c.Resume()
 	done := func(err error) {
 		if closed = true; err != nil {
 			t.failAt(invariantCheck, started, "%s failed to close: %v", c.Name(), err)
@@ -91,6 +91,8 @@ func (c *Component[C]) tearDown(started string) {
 	if !t.until(t.Timeout, func() bool { return closed || !c.Up() }) && !optional {
 		t.stall(started, c.Name()+" to close", t.Timeout)
 	}
+	c.Do(func(e env.Env) { e.Stop(nil) })
+	t.until(0, func() bool { return !c.Up() })
 }
 
 // Get returns the component's present value, to look at between steps.

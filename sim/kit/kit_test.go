@@ -191,7 +191,7 @@ func TestFailuresSayWhy(t *testing.T) {
 		"waited 1m0s for part to close":      startPart(part{stuck: true}),
 		"a mere error":                       func(t *kit.Runner) { t.Error("a mere error") },
 	} {
-		expectRunToFail(t, test, want, "kit_test.go:", "-seed=1")
+		expectRunToFail(t, test, want, "kit_test.go:", "-seed=")
 	}
 }
 

@@ -2,6 +2,7 @@ package simtest
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -69,5 +70,14 @@ func TestSeedFlagPicksOneRun(t *testing.T) {
 	system.Plan = func(g *trial.Generator) { seen = append(seen, g.Plan.Seed) }
 	if Explore(t, system, 50); !slices.Equal(seen, Seeds(50)) || seen[0] != seed {
 		t.Errorf("it ran the seeds %v", seen)
+	}
+}
+
+func TestDrawFlagDrawsARunThatPasses(t *testing.T) {
+	*drawn = filepath.Join(t.TempDir(), "run.mmd")
+	defer func() { *drawn = "" }()
+	Explore(t, toy.System(false), 1)
+	if text, err := os.ReadFile(*drawn); !strings.Contains(string(text), "->>") {
+		t.Errorf("it drew %q (error: %v)", text, err)
 	}
 }

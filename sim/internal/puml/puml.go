@@ -4,6 +4,7 @@
 package puml
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -84,6 +85,7 @@ func Parse(file []byte, read func(path string) ([]byte, error)) (diagrams []Diag
 
 var (
 	startOrEnd      = regexp.MustCompile(`(?i)^@(start|end)[a-z]+`)
+	hardSpace       = regexp.MustCompile(`"[^"]*"|\x{a0}`) // or a string, which keeps its own
 	trailingComment = regexp.MustCompile(`/'[^"]*'/$`)
 )
 
@@ -103,6 +105,7 @@ func split(text string) (lines []line, err error) {
 		if text = strings.TrimSpace(trailingComment.ReplaceAllString(text, "")); text == "" || text[0] == '\'' {
 			continue
 		}
+		text = hardSpace.ReplaceAllStringFunc(text, func(found string) string { return cmp.Or(strings.TrimSpace(found), " ") })
 		text, goesOn := strings.CutSuffix(text, `\`)
 		if continued {
 			lines[len(lines)-1].text += text

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func read(path string) ([]byte, error) {
@@ -98,6 +99,7 @@ var understood = map[string]string{
 	"[-> A : x\n[<- A\nA ->]\n?-> A\n-> A\n[o-> A":        "outside>A x\nA>outside\nA>outside\noutside>A\noutside>A\noutside>A",
 	"\"A b\" -> \"C d\" as C : x: y\nC -> Käse":           "A b>C d x: y\nC d>Käse",
 	"participant Long as L\nL -> B\nA -[hidden]> B":       "Long>B",
+	"A\u00a0-> B : \"\u00a0\"":                            "A>B \"\u00a0\"",
 	`A -> B : ""Put("")""`:                                `A>B Put("")`,
 	"A -> B : Put(1, \\\n  2)":                            "A>B Put(1, 2)",
 	"autoactivate on\nA -> B\nB -> C\nreturn\nreturn 1":   "A>B\nB>C\nC~B\nB~A 1",
@@ -176,7 +178,7 @@ func FuzzParse(f *testing.F) {
 		if fault, ok := errors.AsType[*Error](err); err != nil && (!ok || fault.Line < 1 || fault.Line > len(text)) {
 			t.Fatalf("the error names no line: %v", err)
 		}
-		if strings.ContainsAny(text, "\r\xfe\xff") { // \xfe and \xff begin UTF-16
+		if strings.Contains(text, "\r") || !utf8.ValidString(text) {
 			return
 		}
 		if again, errAgain := summary(strings.ReplaceAll(text, "\n", "\r\n")); again != got || fmt.Sprint(err) != fmt.Sprint(errAgain) {

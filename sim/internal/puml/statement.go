@@ -184,7 +184,7 @@ func (p *parser) delay(text string) error {
 		total, rest = total+d, rest[:at[0]]+" "+rest[at[5]:]
 	}
 	if soundsLike.MatchString(rest) {
-		return fmt.Errorf("cannot read the delay %.80q; write it as ...1.5s... or ...5 minutes later...", strings.Trim(text, ". "))
+		return fmt.Errorf("cannot read the delay %.80q; write it as ...1.5s... or ...5 minutes later... instead", strings.Trim(text, ". "))
 	}
 	p.Rest += total
 	return nil
