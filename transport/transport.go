@@ -102,16 +102,16 @@ func (l Limits) WithDefaults() Limits {
 const never = time.Duration(math.MaxInt64)
 
 const (
-	probeRedirected     env.Sometimes = "transport: followed a redirect"
-	probeSilent         env.Sometimes = "transport: left a silent server"
-	probeResent         env.Sometimes = "transport: sent a request again"
-	probeOverloaded     env.Sometimes = "transport: slowed down for an overloaded server"
-	probeSessionExpired env.Sometimes = "transport: session expired with requests unanswered"
-	probeStaleSource    env.Sometimes = "transport: left a stale journal source"
-	probeStaleGateway   env.Sometimes = "transport: left a stale output gateway"
-	probeSilentGateway  env.Sometimes = "transport: left a silent output gateway"
-	buggifyShortBatch   env.Buggify   = "transport: cut a batch short"
-	buggifyResend       env.Buggify   = "transport: send unanswered requests again"
+	probeRedirected     env.Sometimes = "transport.redirect-followed"
+	probeSilent         env.Sometimes = "transport.left-silent-server"
+	probeResent         env.Sometimes = "transport.request-resent"
+	probeOverloaded     env.Sometimes = "transport.slowed-for-overload"
+	probeSessionExpired env.Sometimes = "transport.session-expired"
+	probeStaleSource    env.Sometimes = "transport.left-stale-source"
+	probeStaleGateway   env.Sometimes = "transport.left-stale-gateway"
+	probeSilentGateway  env.Sometimes = "transport.left-silent-gateway"
+	buggifyShortBatch   env.Buggify   = "transport.cut-batch-short"
+	buggifyResend       env.Buggify   = "transport.resend-unanswered"
 )
 
 // Probes lists the package's probes.

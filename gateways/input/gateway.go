@@ -135,10 +135,10 @@ func (g *Gateway) release(bytes int) {
 }
 
 const (
-	probeOverloaded   env.Sometimes = "input gateway: refused a request for want of room"
-	probeUnknown      env.Sometimes = "input gateway: answered that an outcome is unknown"
-	probeUpstreamLost env.Sometimes = "input gateway: lost the node behind a caller"
-	buggifyRefuse     env.Buggify   = "input gateway: refuse to forward a call"
+	probeOverloaded   env.Sometimes = "input.overloaded"
+	probeUnknown      env.Sometimes = "input.outcome-unknown"
+	probeUpstreamLost env.Sometimes = "input.node-lost"
+	buggifyRefuse     env.Buggify   = "input.refuse-to-forward"
 )
 
 // Probes lists the package's probes.

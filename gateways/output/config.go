@@ -63,13 +63,13 @@ func (l Limits) withDefaults() Limits {
 const MaxTopicBytes = 4096
 
 const (
-	probeResumed      env.Sometimes = "output: resumed from its position on disk"
-	probeCaughtUp     env.Sometimes = "output: served a subscriber from the journal"
-	probeMidRecord    env.Sometimes = "output: resumed between two messages of a record"
-	probeBlocked      env.Sometimes = "output: a subscriber's buffer filled"
-	probeTrimmed      env.Sometimes = "output: told a subscriber that its records are trimmed"
-	probeStale        env.Sometimes = "output: told a subscriber that it is stale"
-	buggifyOneMessage env.Buggify   = "output: cut a response after one message"
+	probeResumed      env.Sometimes = "output.resumed-from-disk"
+	probeCaughtUp     env.Sometimes = "output.served-from-journal"
+	probeMidRecord    env.Sometimes = "output.resumed-within-record"
+	probeBlocked      env.Sometimes = "output.subscriber-buffer-full"
+	probeTrimmed      env.Sometimes = "output.reported-trimmed"
+	probeStale        env.Sometimes = "output.reported-stale"
+	buggifyOneMessage env.Buggify   = "output.send-one-message"
 )
 
 // Probes lists the package's probes.

@@ -20,7 +20,7 @@ func TestStreamsAreExactThroughCrashes(t *testing.T) {
 	for seed := range uint64(40) {
 		s := newStage(t, seed)
 		s.Config.SendBuffer = 200
-		s.Buggify("output: cut a response after one message", 0.3)
+		s.Buggify("output.send-one-message", 0.3)
 		source := s.Follow(0, 1)
 		source.PageBytes = 400
 		limits := output.Limits{CacheBytes: 1500, ResponseBytes: 150, MaxLag: 30, SaveInterval: 20 * time.Millisecond}
@@ -48,8 +48,8 @@ func TestStreamsAreExactThroughCrashes(t *testing.T) {
 		}
 	}
 	for _, name := range []string{
-		"output: resumed from its position on disk", "output: served a subscriber from the journal",
-		"output: resumed between two messages of a record", "output: a subscriber's buffer filled", "feed: skipped to the journal's end",
+		"output.resumed-from-disk", "output.served-from-journal",
+		"output.resumed-within-record", "output.subscriber-buffer-full", "feed.skipped-to-end",
 	} {
 		if reached[name] == 0 {
 			t.Errorf("no run reached %q", name)
@@ -190,7 +190,7 @@ func TestResumePosition(t *testing.T) {
 		s.Sent = 0
 		g.Start()
 		s.Run(time.Second)
-		if s.awaitAll(s.subscribe("alice", "a", 4, "gateway")); s.Sent != 2 || s.Reached(env.Sometimes("feed: read history from a source")) != 0 {
+		if s.awaitAll(s.subscribe("alice", "a", 4, "gateway")); s.Sent != 2 || s.Reached(env.Sometimes("feed.history-read")) != 0 {
 			t.Errorf("the source sent %d records, or was asked for history", s.Sent)
 		}
 	})

@@ -61,9 +61,9 @@ func (l Limits) withDefaults() Limits {
 }
 
 const (
-	probeFromDisk env.Sometimes = "relay: read history from the journal beside it"
-	probeStale    env.Sometimes = "relay: told a reader that it is stale"
-	buggifyOne    env.Buggify   = "relay: send only one record"
+	probeFromDisk env.Sometimes = "relay.history-read-from-disk"
+	probeStale    env.Sometimes = "relay.reported-stale"
+	buggifyOne    env.Buggify   = "relay.send-one-record"
 )
 
 // Probes lists the package's probes.

@@ -96,7 +96,7 @@ func TestChainServesTheJournalThroughCrashes(t *testing.T) {
 	for seed := range uint64(30) {
 		w := newWorld(t, seed)
 		w.Config.SendBuffer = 512
-		w.Buggify("relay: send only one record", 0.2)
+		w.Buggify("relay.send-one-record", 0.2)
 		w.write(40)
 		limits := relay.Limits{CacheBytes: 2000, MaxLag: 25}
 		victims := []*sim.Process{

@@ -75,11 +75,11 @@ func (l Limits) withDefaults() Limits {
 }
 
 const (
-	alwaysCommitted env.Always    = "signer: signs only what it has committed"
-	probeResumed    env.Sometimes = "signer: resumed from its tree on disk"
-	probeBlock      env.Sometimes = "signer: signed a block"
-	probeHead       env.Sometimes = "signer: signed a head"
-	probeRepaired   env.Sometimes = "signer: rebuilt a damaged tile"
+	alwaysCommitted env.Always    = "signer.signs-only-committed"
+	probeResumed    env.Sometimes = "signer.resumed-from-disk"
+	probeBlock      env.Sometimes = "signer.block-signed"
+	probeHead       env.Sometimes = "signer.head-signed"
+	probeRepaired   env.Sometimes = "signer.tile-rebuilt"
 )
 
 // Probes lists the package's probes.

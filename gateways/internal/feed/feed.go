@@ -154,9 +154,9 @@ func Trimmed(seq, first uint64) *wire.Refusal {
 }
 
 const (
-	probeSkipped      env.Sometimes = "feed: skipped to the journal's end"
-	probeHistory      env.Sometimes = "feed: read history from a source"
-	probeHistoryFails env.Sometimes = "feed: no source gave history in time"
+	probeSkipped      env.Sometimes = "feed.skipped-to-end"
+	probeHistory      env.Sometimes = "feed.history-read"
+	probeHistoryFails env.Sometimes = "feed.history-timed-out"
 )
 
 // Probes lists the package's probes.
