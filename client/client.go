@@ -10,7 +10,8 @@
 // input was not journaled and never will be, and a *Refusal says why.
 //
 // The package is a blocking shell, on package realnet, around the logic of
-// package transport, which the simulator runs.
+// package transport, which the simulator runs. Beside those it may import
+// core/env, core/record and evidence, and never a node or the simulator.
 package client
 
 import (

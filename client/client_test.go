@@ -23,18 +23,12 @@ import (
 	"github.com/sequencer/sequencer/examples/counter"
 	"github.com/sequencer/sequencer/examples/log"
 	"github.com/sequencer/sequencer/internal/localcluster"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet/trust"
 	"github.com/sequencer/sequencer/transport/wire"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func start(t testing.TB, nodes int, config node.Config) *localcluster.Cluster {
 	cluster := localcluster.Start(nodes, config, nil)
@@ -43,14 +37,14 @@ func start(t testing.TB, nodes int, config node.Config) *localcluster.Cluster {
 }
 
 func connect(t testing.TB, addrs string, o client.Options) *client.Client {
-	c := must(client.New(addrs, o))
+	c := must.Get(client.New(addrs, o))
 	t.Cleanup(func() { c.Close() })
 	return c
 }
 
 // muteAddr takes connections and says nothing.
 func muteAddr(t *testing.T) string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
 	return listener.Addr().String()
 }
@@ -66,8 +60,8 @@ func TestConcurrentSubmitsAndAFollowerSurviveTheLeader(t *testing.T) {
 	const writers, each = 8, 200
 	cluster, ctx := start(t, 3, node.Config{App: log.App()}), t.Context()
 	c := connect(t, cluster.Addrs(), client.Options{})
-	must(c.Submit(ctx, []byte("first")))
-	leader := must(c.Status(ctx)).Leader
+	must.Get(c.Submit(ctx, []byte("first")))
+	leader := must.Get(c.Status(ctx)).Leader
 
 	var (
 		running sync.WaitGroup
@@ -105,7 +99,7 @@ func TestConcurrentSubmitsAndAFollowerSurviveTheLeader(t *testing.T) {
 			t.Fatalf("seq %d has %q, and was acknowledged for %q", i+2, input, acked)
 		}
 	}
-	if seq := must(c.Query(ctx, nil)).Seq; seq != 1+writers*each {
+	if seq := must.Get(c.Query(ctx, nil)).Seq; seq != 1+writers*each {
 		t.Errorf("the journal ends at %d", seq)
 	}
 }
@@ -172,8 +166,8 @@ func TestADeadlineSaysThatNothingWasSent(t *testing.T) {
 func TestWithoutAQuorumTheOutcomeIsUnknown(t *testing.T) {
 	cluster := start(t, 2, node.Config{App: log.App()})
 	c := connect(t, cluster.Addrs(), client.Options{})
-	must(c.Submit(t.Context(), nil))
-	cluster.Hosts[2-must(c.Status(t.Context())).Leader].Close()
+	must.Get(c.Submit(t.Context(), nil))
+	cluster.Hosts[2-must.Get(c.Status(t.Context())).Leader].Close()
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
 	if _, err := c.Submit(ctx, nil); !errors.Is(err, client.ErrOutcomeUnknown) || !errors.Is(err, context.DeadlineExceeded) {
@@ -213,13 +207,13 @@ func TestCancelAndCloseEndEveryCall(t *testing.T) {
 }
 
 func TestASignedInputAppliesOnceFromAnyClient(t *testing.T) {
-	key := must(evidence.ParsePrivateKey([]byte(must(evidence.GenerateKey(rand.Reader, "alice")))))
-	registry := must(evidence.ParseRegistry([]byte(key.Public().String())))
+	key := must.Get(evidence.ParsePrivateKey([]byte(must.Get(evidence.GenerateKey(rand.Reader, "alice")))))
+	registry := must.Get(evidence.ParseRegistry([]byte(key.Public().String())))
 	addrs, ctx := start(t, 1, node.Config{App: log.App(), Keys: registry}).Addrs(), t.Context()
 	signing, plain := connect(t, addrs, client.Options{Signer: key}), connect(t, addrs, client.Options{Name: "alice"})
 
-	must(signing.Submit(ctx, []byte("signed by default")))
-	kept := client.Request{Inputs: []client.Input{must(signing.Sign(ctx, []byte("kept")))}}
+	must.Get(signing.Submit(ctx, []byte("signed by default")))
+	kept := client.Request{Inputs: []client.Input{must.Get(signing.Sign(ctx, []byte("kept")))}}
 	for _, c := range []*client.Client{signing, plain} {
 		if receipts, err := c.SubmitRequest(ctx, kept); err != nil || receipts[0].Seq != 2 {
 			t.Errorf("got %v, %v", receipts, err)
@@ -232,7 +226,7 @@ func TestASignedInputAppliesOnceFromAnyClient(t *testing.T) {
 
 func TestCredentialsNameTheClientAndLimitIt(t *testing.T) {
 	dir, ctx := t.TempDir(), t.Context()
-	authority := must(trust.OpenAuthority(dir))
+	authority := must.Get(trust.OpenAuthority(dir))
 	if err := errors.Join(
 		authority.Issue(env.Identity{Name: "node", Rights: []env.Right{wire.RightPeer}}, []string{"127.0.0.1"}, time.Hour),
 		authority.Issue(env.Identity{Name: "auditor", Rights: []env.Right{wire.RightJournal}}, nil, time.Hour),
@@ -241,8 +235,8 @@ func TestCredentialsNameTheClientAndLimitIt(t *testing.T) {
 	}
 	server, auditor := authority.Config("node"), authority.Config("auditor")
 	server.Tokens = filepath.Join(dir, "tokens")
-	token := must(trust.AddToken(server.Tokens, env.Identity{Name: "alice"}))
-	cluster := localcluster.Start(1, node.Config{App: log.App()}, must(trust.Load(server)))
+	token := must.Get(trust.AddToken(server.Tokens, env.Identity{Name: "alice"}))
+	cluster := localcluster.Start(1, node.Config{App: log.App()}, must.Get(trust.Load(server)))
 	defer cluster.Close()
 	with := func(name string, tls client.TLS) *client.Client {
 		tls.CA = server.CA
@@ -250,10 +244,10 @@ func TestCredentialsNameTheClientAndLimitIt(t *testing.T) {
 	}
 
 	alice := with("", client.TLS{Token: token})
-	must(alice.Submit(ctx, nil))
+	must.Get(alice.Submit(ctx, nil))
 	var authors []string
 	for r, err := range with("", client.TLS{Cert: auditor.Cert, Key: auditor.Key}).Records(ctx, 0) {
-		authors = append(authors, must(r, err).Client)
+		authors = append(authors, must.Get(r, err).Client)
 	}
 	if fmt.Sprint(authors) != "[alice]" {
 		t.Errorf("the journal has records of %q", authors)

@@ -11,6 +11,7 @@ import (
 	"github.com/sequencer/sequencer/evidence"
 	"github.com/sequencer/sequencer/examples/counter"
 	"github.com/sequencer/sequencer/internal/localcluster"
+	"github.com/sequencer/sequencer/internal/must"
 )
 
 // dialDev stands in for a client of "seqnode dev --app counter", and for the
@@ -18,7 +19,7 @@ import (
 func dialDev() (c *client.Client, signerKey evidence.PublicKey, stop func()) {
 	cluster := localcluster.Start(1, node.Config{App: counter.App()}, nil)
 	key := cluster.StartReaders(counter.App())
-	c = must(client.New(cluster.Addrs(), client.Options{Name: "alice"}))
+	c = must.Get(client.New(cluster.Addrs(), client.Options{Name: "alice"}))
 	return c, key.Public(), func() {
 		c.Close()
 		cluster.Close()
@@ -30,7 +31,7 @@ func ExampleClient_Subscribe() {
 	defer stop()
 	ctx := context.Background()
 	for delta := range int64(3) {
-		must(c.Submit(ctx, counter.Input(delta+1)))
+		must.Get(c.Submit(ctx, counter.Input(delta+1)))
 	}
 
 	cursor := client.Cursor{Seq: 1}
@@ -55,9 +56,9 @@ func ExampleProofs_Prove() {
 	defer stop()
 	ctx := context.Background()
 	input := []byte(`{"delta":5}`)
-	receipt := must(c.Submit(ctx, input))
+	receipt := must.Get(c.Submit(ctx, input))
 
-	proofs := must(c.Proofs(ctx, signerKey))
+	proofs := must.Get(c.Proofs(ctx, signerKey))
 	proven, err := proofs.Prove(ctx, client.Retained{Seq: receipt.Seq, Client: "alice", Input: input, Replies: receipt.Replies})
 	if err != nil {
 		log.Fatal(err)
@@ -77,10 +78,10 @@ func ExampleProofs_Rebuild() {
 	defer stop()
 	ctx := context.Background()
 	for range 4 {
-		must(c.Submit(ctx, counter.Input(1)))
+		must.Get(c.Submit(ctx, counter.Input(1)))
 	}
-	proofs := must(c.Proofs(ctx, signerKey))
-	published := must(proofs.Head(ctx, 4)).Checkpoint
+	proofs := must.Get(c.Proofs(ctx, signerKey))
+	published := must.Get(proofs.Head(ctx, 4)).Checkpoint
 
 	proof, err := proofs.Rebuild(ctx, published, 3) // asks no signer
 	if err != nil {
@@ -96,11 +97,11 @@ func ExampleProofs_Watch() {
 	ctx := context.Background()
 
 	verdicts := make(chan client.Verdict, 1)
-	watch := must(must(c.Proofs(ctx, signerKey)).Watch(30*time.Second, func(v client.Verdict) { verdicts <- v }))
+	watch := must.Get(must.Get(c.Proofs(ctx, signerKey)).Watch(30*time.Second, func(v client.Verdict) { verdicts <- v }))
 	defer watch.Close()
 
 	input := []byte(`{"delta":5}`)
-	receipt := must(c.Submit(ctx, input))
+	receipt := must.Get(c.Submit(ctx, input))
 	if err := watch.Add(client.Retained{Seq: receipt.Seq, Input: input}); err != nil {
 		log.Fatal(err)
 	}
@@ -119,7 +120,7 @@ func ExampleClient_Reconcile() {
 	var kept []client.Retained
 	for delta := range int64(3) {
 		input := counter.Input(delta)
-		receipt := must(c.Submit(ctx, input))
+		receipt := must.Get(c.Submit(ctx, input))
 		if delta != 1 { // suppose that this receipt was lost in a crash
 			kept = append(kept, client.Retained{Seq: receipt.Seq, Input: input, Replies: receipt.Replies})
 		}

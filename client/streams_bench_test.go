@@ -11,6 +11,7 @@ import (
 	"github.com/sequencer/sequencer/evidence"
 	"github.com/sequencer/sequencer/examples/log"
 	"github.com/sequencer/sequencer/internal/localcluster"
+	"github.com/sequencer/sequencer/internal/must"
 )
 
 // These run a node, its gateways and the client in one process, over loopback and
@@ -19,11 +20,11 @@ import (
 const history = 500_000
 
 func fill(b *testing.B, c *client.Client, count int) {
-	payload, done := make([]byte, 128), func(_ []client.Receipt, err error) { must(0, err) }
+	payload, done := make([]byte, 128), func(_ []client.Receipt, err error) { must.Get(0, err) }
 	for range count {
-		must(0, c.SubmitAsync(b.Context(), payload, done))
+		must.Get(0, c.SubmitAsync(b.Context(), payload, done))
 	}
-	must(0, c.Flush(b.Context()))
+	must.Get(0, c.Flush(b.Context()))
 }
 
 func startLog(b *testing.B, records int) (*localcluster.Cluster, *client.Client) {
@@ -39,10 +40,10 @@ func perSecond(b *testing.B, each int, unit string) {
 
 func BenchmarkSubscriberCatchUp(b *testing.B) {
 	cluster, c := startLog(b, history)
-	must(must(c.Proofs(b.Context(), cluster.StartReaders(log.App()).Public())).Head(b.Context(), history))
+	must.Get(must.Get(c.Proofs(b.Context(), cluster.StartReaders(log.App()).Public())).Head(b.Context(), history))
 	for b.Loop() {
 		for m, err := range c.Subscribe(b.Context(), log.Topic, client.Cursor{Seq: 1}) {
-			if must(m, err).Seq == history {
+			if must.Get(m, err).Seq == history {
 				break
 			}
 		}
@@ -87,9 +88,9 @@ func BenchmarkSigner(b *testing.B) {
 		b.StopTimer()
 		cluster, c := startLog(b, history)
 		b.StartTimer()
-		proofs := must(c.Proofs(b.Context(), cluster.StartReaders(log.App()).Public()))
+		proofs := must.Get(c.Proofs(b.Context(), cluster.StartReaders(log.App()).Public()))
 		for seq := uint64(evidence.BlockSize); seq <= history; seq += evidence.BlockSize {
-			must(proofs.Block(b.Context(), seq))
+			must.Get(proofs.Block(b.Context(), seq))
 		}
 	}
 	perSecond(b, history, "records")
@@ -98,11 +99,11 @@ func BenchmarkSigner(b *testing.B) {
 // BenchmarkProve fetches and verifies proofs all over the journal, one at a time.
 func BenchmarkProve(b *testing.B) {
 	cluster, c := startLog(b, history)
-	proofs := must(c.Proofs(b.Context(), cluster.StartReaders(log.App()).Public()))
-	must(proofs.Head(b.Context(), history))
+	proofs := must.Get(c.Proofs(b.Context(), cluster.StartReaders(log.App()).Public()))
+	must.Get(proofs.Head(b.Context(), history))
 	for want := (client.Retained{Input: make([]byte, 128)}); b.Loop(); {
 		want.Seq = (want.Seq+7919)%history + 1
-		must(proofs.Prove(b.Context(), want))
+		must.Get(proofs.Prove(b.Context(), want))
 	}
 	perSecond(b, 1, "proofs")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sequencer/sequencer/evidence"
 	"github.com/sequencer/sequencer/examples/counter"
 	"github.com/sequencer/sequencer/examples/log"
+	"github.com/sequencer/sequencer/internal/must"
 )
 
 func TestASlowConsumerGetsMoreThanItsInboxHolds(t *testing.T) {
@@ -29,7 +30,7 @@ func TestASlowConsumerGetsMoreThanItsInboxHolds(t *testing.T) {
 		}
 		if next == 0 { // the subscription is in place, and fills up meanwhile
 			for next = 1; next <= count; next++ {
-				must(c.Submit(ctx, binary.BigEndian.AppendUint64(make([]byte, size), next)))
+				must.Get(c.Submit(ctx, binary.BigEndian.AppendUint64(make([]byte, size), next)))
 			}
 			next = 1
 		}
@@ -56,7 +57,7 @@ func TestAnAddressWithoutTheGatewayIsNamed(t *testing.T) {
 		}
 	}
 	verdicts := make(chan client.Verdict, 1)
-	watch := must(must(c.Proofs(t.Context(), key.Public())).Watch(300*time.Millisecond, func(v client.Verdict) { verdicts <- v }))
+	watch := must.Get(must.Get(c.Proofs(t.Context(), key.Public())).Watch(300*time.Millisecond, func(v client.Verdict) { verdicts <- v }))
 	if err := watch.Add(client.Retained{Seq: 1}); err != nil {
 		t.Fatal(err)
 	}
@@ -65,8 +66,8 @@ func TestAnAddressWithoutTheGatewayIsNamed(t *testing.T) {
 	}
 
 	c = connect(t, cluster.Addrs(), client.Options{Signers: other.Addrs()})
-	must(must(c.Proofs(t.Context(), key.Public())).Head(t.Context(), 0))
-	if _, err := must(c.Proofs(t.Context(), evidence.PublicKey{})).Head(t.Context(), 0); err == nil {
+	must.Get(must.Get(c.Proofs(t.Context(), key.Public())).Head(t.Context(), 0))
+	if _, err := must.Get(c.Proofs(t.Context(), evidence.PublicKey{})).Head(t.Context(), 0); err == nil {
 		t.Error("a checkpoint passes without its key")
 	}
 }
@@ -74,8 +75,8 @@ func TestAnAddressWithoutTheGatewayIsNamed(t *testing.T) {
 func TestReconcileFindsAReceiptThatTheJournalLacks(t *testing.T) {
 	t.Parallel()
 	c := connect(t, start(t, 1, node.Config{App: log.App()}).Addrs(), client.Options{})
-	must(c.Submit(t.Context(), []byte("one")))
-	got := must(c.Reconcile(t.Context(), []client.Retained{{Seq: 1, Input: []byte("one")}, {Seq: 2, Input: []byte("two")}}))
+	must.Get(c.Submit(t.Context(), []byte("one")))
+	got := must.Get(c.Reconcile(t.Context(), []client.Retained{{Seq: 1, Input: []byte("one")}, {Seq: 2, Input: []byte("two")}}))
 	if got.Matched != 1 || len(got.Broken) != 1 || !errors.Is(got.Broken[0].Err, evidence.ErrNotJournaled) {
 		t.Errorf("got %+v", got)
 	}

@@ -8,24 +8,18 @@ import (
 
 	"github.com/sequencer/sequencer/core/record"
 	"github.com/sequencer/sequencer/evidence"
+	"github.com/sequencer/sequencer/internal/must"
 )
 
 const cluster = "test"
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func keyText(name string) string {
 	seed := sha256.Sum256([]byte(name))
-	return must(evidence.GenerateKey(strings.NewReader(string(seed[:])), name))
+	return must.Get(evidence.GenerateKey(strings.NewReader(string(seed[:])), name))
 }
 
 func key(name string) *evidence.PrivateKey {
-	return must(evidence.ParsePrivateKey([]byte(keyText(name))))
+	return must.Get(evidence.ParsePrivateKey([]byte(keyText(name))))
 }
 
 func verifier() evidence.Verifier {
@@ -68,11 +62,11 @@ func (h history) nodes() evidence.Nodes {
 
 func (h history) head() evidence.Checkpoint {
 	size := uint64(len(h))
-	return must(key("signer").Sign(evidence.Statement{Cluster: cluster, Size: size, Root: h.nodes().Root(size)}))
+	return must.Get(key("signer").Sign(evidence.Statement{Cluster: cluster, Size: size, Root: h.nodes().Root(size)}))
 }
 
 func (h history) proof(seq uint64) *evidence.Proof {
-	return must(evidence.Rebuild(verifier(), h.head(), seq, h.journal))
+	return must.Get(evidence.Rebuild(verifier(), h.head(), seq, h.journal))
 }
 
 func (h history) start(seq uint64) (*evidence.Proof, error) { return h.proof(seq), nil }

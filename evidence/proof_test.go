@@ -8,6 +8,7 @@ import (
 
 	"github.com/sequencer/sequencer/core/record"
 	"github.com/sequencer/sequencer/evidence"
+	"github.com/sequencer/sequencer/internal/must"
 )
 
 func wantError(t *testing.T, name string, err error, words string) {
@@ -20,7 +21,7 @@ func wantError(t *testing.T, name string, err error, words string) {
 func TestAProofHoldsOnlyAsItIs(t *testing.T) {
 	h := history{}.grown(11, "input")
 	mine := evidence.Retained{Seq: 6, Client: "alice", Input: []byte("input 6")}
-	must(h.proof(6).VerifyInput(verifier(), mine))
+	must.Get(h.proof(6).VerifyInput(verifier(), mine))
 	for words, spoil := range map[string]func(*evidence.Proof, *evidence.Retained){
 		`not the 7 bytes "input 7"`: func(_ *evidence.Proof, r *evidence.Retained) { r.Input = []byte("input 7") },
 		`not "bob"`:                 func(_ *evidence.Proof, r *evidence.Retained) { r.Client = "bob" },
@@ -75,7 +76,7 @@ func TestFraudProofs(t *testing.T) {
 			t.Fatalf("%s: got %v", name, c.found)
 		}
 		var f evidence.Fraud
-		if err := json.Unmarshal(must(json.Marshal(found)), &f); err != nil {
+		if err := json.Unmarshal(must.Get(json.Marshal(found)), &f); err != nil {
 			t.Fatal(err)
 		}
 		f.Summary = "not to be believed"
@@ -162,9 +163,9 @@ func TestAuditOfInputSignatures(t *testing.T) {
 
 func FuzzFraud(f *testing.F) {
 	h, v := history{}.grown(9, "input"), verifier()
-	f.Add(must(json.Marshal(evidence.Fraud{Checkpoint: h[:5].head(), Later: h.consistency(5)})))
-	f.Add(must(json.Marshal(evidence.Fraud{Proof: h.proof(5), Other: h[:6].proof(5)})))
-	f.Add(must(json.Marshal(evidence.Fraud{Checkpoint: h.head(), Start: h.proof(1)})))
+	f.Add(must.Get(json.Marshal(evidence.Fraud{Checkpoint: h[:5].head(), Later: h.consistency(5)})))
+	f.Add(must.Get(json.Marshal(evidence.Fraud{Proof: h.proof(5), Other: h[:6].proof(5)})))
+	f.Add(must.Get(json.Marshal(evidence.Fraud{Checkpoint: h.head(), Start: h.proof(1)})))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		var fraud evidence.Fraud
 		if json.Unmarshal(file, &fraud) != nil {
@@ -179,7 +180,7 @@ func FuzzFraud(f *testing.F) {
 func TestReconcile(t *testing.T) {
 	h := history{}.grown(4, "input").with(record.Record{Client: "bob", Input: []byte("input 5")}).
 		with(record.Record{Client: "alice", Outputs: []record.Output{{Reply: true, Data: []byte("yes")}, {Data: []byte("aside")}}})
-	got := must(evidence.Reconcile("alice", []evidence.Retained{
+	got := must.Get(evidence.Reconcile("alice", []evidence.Retained{
 		{Seq: 7},
 		{Seq: 6, Replies: [][]byte{[]byte("yes")}},
 		{Seq: 6, Replies: [][]byte{[]byte("no")}},

@@ -11,18 +11,19 @@ import (
 
 	"github.com/sequencer/sequencer/core/admit"
 	"github.com/sequencer/sequencer/evidence"
+	"github.com/sequencer/sequencer/internal/must"
 )
 
 var _ admit.Verifier = (*evidence.Registry)(nil)
 
 func TestACheckpointIsASignedNote(t *testing.T) {
 	statement := evidence.Statement{Cluster: cluster, Size: 2048, Root: evidence.LeafHash(nil), First: 1025}
-	c := must(key("signer").Sign(statement))
-	opened := must(note.Open([]byte(c), note.VerifierList(must(note.NewVerifier(key("signer").Public().String())))))
+	c := must.Get(key("signer").Sign(statement))
+	opened := must.Get(note.Open([]byte(c), note.VerifierList(must.Get(note.NewVerifier(key("signer").Public().String())))))
 	if want := "sequencer/test\n2048\nbjQLnP+zepicpUTmu3gKLHiQHT+zNzh2hRGjBhevoB0=\nblock 1025 2048\n"; opened.Text != want {
 		t.Errorf("the text is %q", opened.Text)
 	}
-	cosigned := must(note.Sign(opened, must(note.NewSigner(keyText("witness")))))
+	cosigned := must.Get(note.Sign(opened, must.Get(note.NewSigner(keyText("witness")))))
 	v := verifier()
 	v.Keys = append(v.Keys, v.Keys[0], key("next").Public())
 	for _, text := range []string{string(c), string(cosigned), evidence.Text([]byte("\ufeff" + strings.ReplaceAll(string(c), "\n", " \r\n")))} {
@@ -35,20 +36,20 @@ func TestACheckpointIsASignedNote(t *testing.T) {
 func TestBadCheckpoints(t *testing.T) {
 	root := evidence.LeafHash(nil).String()
 	signed := func(text string) string {
-		return string(must(note.Sign(&note.Note{Text: text}, must(note.NewSigner(keyText("signer"))))))
+		return string(must.Get(note.Sign(&note.Note{Text: text}, must.Get(note.NewSigner(keyText("signer"))))))
 	}
 	good := signed("sequencer/test\n5\n" + root + "\n")
 	for text, words := range map[string]string{
 		"": "not a sequencer's checkpoint",
-		signed("example.com/log\n5\n" + root + "\n"):                         "not a sequencer's checkpoint",
-		signed("sequencer/restored\n5\n" + root + "\n"):                      `of cluster "restored", not "test"`,
-		signed("sequencer/test\n05\n" + root + "\n"):                         "malformed",
-		signed("sequencer/test\n5\n" + root[4:] + "\n"):                      "malformed",
-		signed("sequencer/test\n5\n" + root + "\nblock 1 4\n"):               "malformed",
-		signed("sequencer/test\n5\n" + root + "\nblock 6 5\n"):               "cannot run",
-		signed("sequencer/test\n9223372036854775807\n" + root + "\n"):        "more than a tree holds",
-		strings.Replace(good, "\n5\n", "\n6\n", 1):                           "signature does not hold",
-		string(must(key("other").Sign(evidence.Statement{Cluster: "test"}))): "not a trusted key",
+		signed("example.com/log\n5\n" + root + "\n"):                             "not a sequencer's checkpoint",
+		signed("sequencer/restored\n5\n" + root + "\n"):                          `of cluster "restored", not "test"`,
+		signed("sequencer/test\n05\n" + root + "\n"):                             "malformed",
+		signed("sequencer/test\n5\n" + root[4:] + "\n"):                          "malformed",
+		signed("sequencer/test\n5\n" + root + "\nblock 1 4\n"):                   "malformed",
+		signed("sequencer/test\n5\n" + root + "\nblock 6 5\n"):                   "cannot run",
+		signed("sequencer/test\n9223372036854775807\n" + root + "\n"):            "more than a tree holds",
+		strings.Replace(good, "\n5\n", "\n6\n", 1):                               "signature does not hold",
+		string(must.Get(key("other").Sign(evidence.Statement{Cluster: "test"}))): "not a trusted key",
 	} {
 		_, err := verifier().Open(evidence.Checkpoint(text))
 		wantError(t, text, err, words)
@@ -86,7 +87,7 @@ func TestASignatureCoversTheWholeEnvelope(t *testing.T) {
 func TestRegistryAsPeopleTypeIt(t *testing.T) {
 	foreign := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	bare := foreign.Public().(ed25519.PublicKey)
-	r := must(evidence.ParseRegistry([]byte("\ufeff# our clients\r\n\r\n" +
+	r := must.Get(evidence.ParseRegistry([]byte("\ufeff# our clients\r\n\r\n" +
 		key("alice").Public().String() + "  # until May\r\n" +
 		"  alice\t" + key("laptop").Public().String() + "\r\n" +
 		"bob+bot@example.com " + strings.ToUpper(hex.EncodeToString(bare)) + "\n" +
@@ -121,7 +122,7 @@ func TestRegistryAsPeopleTypeIt(t *testing.T) {
 
 func TestKeyFiles(t *testing.T) {
 	text := keyText("alice")
-	if k := must(evidence.ParsePrivateKey([]byte("\ufeff# mine\r\n" + text + " \r\n\r\n"))); k.Public().String() != key("alice").Public().String() {
+	if k := must.Get(evidence.ParsePrivateKey([]byte("\ufeff# mine\r\n" + text + " \r\n\r\n"))); k.Public().String() != key("alice").Public().String() {
 		t.Error("a saved key reads as another")
 	}
 	for _, file := range []string{"", text[:len(text)-2], text + "\n" + text, key("alice").Public().String()} {
@@ -138,11 +139,11 @@ func TestKeyFiles(t *testing.T) {
 func FuzzCheckpoint(f *testing.F) {
 	signer, v := key("signer"), verifier()
 	f.Add(string(history{}.grown(3, "input").head()))
-	f.Add(string(must(signer.Sign(evidence.Statement{Cluster: cluster, Size: 8, First: 1}))))
+	f.Add(string(must.Get(signer.Sign(evidence.Statement{Cluster: cluster, Size: 8, First: 1}))))
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _ = v.Open(evidence.Checkpoint(text))
 		if s, err := evidence.Checkpoint(text).Unverified(); err == nil {
-			if body, _, _ := strings.Cut(string(must(signer.Sign(s))), "\n\n"); !strings.HasPrefix(text, body+"\n\n") {
+			if body, _, _ := strings.Cut(string(must.Get(signer.Sign(s))), "\n\n"); !strings.HasPrefix(text, body+"\n\n") {
 				t.Errorf("%q and %q say the same", text, body)
 			}
 		}

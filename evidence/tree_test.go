@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sequencer/sequencer/evidence"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/internal/seeded"
 )
 
@@ -51,7 +52,7 @@ func TestTreeAgainstModel(t *testing.T) {
 					})
 				}
 			},
-			"store and load": func(*rapid.T) { tree = must(evidence.TreeOf(tree.Size(), tree.Peaks())) },
+			"store and load": func(*rapid.T) { tree = must.Get(evidence.TreeOf(tree.Size(), tree.Peaks())) },
 			"": func(t *rapid.T) {
 				if tree.Size() != uint64(len(leaves)) || tree.Root() != modelRoot(leaves) {
 					t.Fatalf("the tree of %d leaves is wrong", len(leaves))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/env/envtest"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet"
 )
 
@@ -26,22 +27,15 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newHost(t testing.TB, c realnet.HostConfig) *realnet.Host {
-	h := must(realnet.NewHost(c))
+	h := must.Get(realnet.NewHost(c))
 	t.Cleanup(h.Close)
 	h.Serve()
 	return h
 }
 
 func start(t testing.TB, h *realnet.Host, main func(env.Env)) *realnet.Process {
-	return must(h.Start(realnet.ProcessConfig{Dir: t.TempDir()}, main))
+	return must.Get(h.Start(realnet.ProcessConfig{Dir: t.TempDir()}, main))
 }
 
 func deadline(t testing.TB) context.Context {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet"
 )
 
@@ -17,11 +18,11 @@ func idle(env.Env) {}
 
 func TestADirectoryHasOneOwner(t *testing.T) {
 	h, config := newHost(t, realnet.HostConfig{}), realnet.ProcessConfig{Dir: filepath.Join(t.TempDir(), "new", "data")}
-	owner := must(h.Start(config, idle))
+	owner := must.Get(h.Start(config, idle))
 	if _, err := h.Start(config, idle); !errors.Is(err, realnet.ErrLocked) {
 		t.Errorf("a second owner: %v", err)
 	}
-	must(h.Start(realnet.ProcessConfig{Dir: config.Dir, ReadOnly: true}, idle))
+	must.Get(h.Start(realnet.ProcessConfig{Dir: config.Dir, ReadOnly: true}, idle))
 	owner.Stop()
 	if _, err := h.Start(config, idle); err != nil {
 		t.Errorf("after the owner has stopped: %v", err)
@@ -66,8 +67,8 @@ func TestPipeCarriesIdentityAndPushesBack(t *testing.T) {
 		t.Errorf("before anything listens: %v", err)
 	}
 	p := start(t, h, greeter)
-	pipe := must(h.Connect("greet", env.Identity{Name: "alice"}))
-	if got := string(must(pipe.Recv(deadline(t)))); got != "{alice [] false}" {
+	pipe := must.Get(h.Connect("greet", env.Identity{Name: "alice"}))
+	if got := string(must.Get(pipe.Recv(deadline(t)))); got != "{alice [] false}" {
 		t.Errorf("greeted as %s", got)
 	}
 
@@ -108,7 +109,7 @@ func TestALongFileReadsBackAfterItsSync(t *testing.T) {
 			}
 		})
 	})
-	if data := must(os.ReadFile(filepath.Join(dir, "long"))); err != nil || string(data[:5])+string(data[far-7:]) != "startand un-synced" {
+	if data := must.Get(os.ReadFile(filepath.Join(dir, "long"))); err != nil || string(data[:5])+string(data[far-7:]) != "startand un-synced" {
 		t.Errorf("the file has lost data, or: %v", err)
 	}
 }

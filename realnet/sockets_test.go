@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet"
 )
 
@@ -37,7 +38,7 @@ const trusted = "{ [] true}"
 func greet(t *testing.T, from *realnet.Host, to env.Addr, service env.Service) (string, error) {
 	t.Helper()
 	greeting, closed := make(chan string, 1), make(chan error, 1)
-	must(from.Start(realnet.ProcessConfig{}, func(e env.Env) {
+	must.Get(from.Start(realnet.ProcessConfig{}, func(e env.Env) {
 		e.Dial(to, service, env.Callbacks{
 			OnMessage: func(msg []byte) { greeting <- string(msg) },
 			OnClosed:  func(err error) { closed <- err },
@@ -55,14 +56,14 @@ func greet(t *testing.T, from *realnet.Host, to env.Addr, service env.Service) (
 
 func get(t *testing.T, transport *http.Transport, url string, header ...string) (int, string) {
 	t.Helper()
-	r := must(http.NewRequestWithContext(deadline(t), http.MethodGet, url, nil))
+	r := must.Get(http.NewRequestWithContext(deadline(t), http.MethodGet, url, nil))
 	for i := 0; i < len(header); i += 2 {
 		r.Header.Set(header[i], header[i+1])
 	}
 	r.Host, r.Close = r.Header.Get("Host"), true
-	response := must(transport.RoundTrip(r))
+	response := must.Get(transport.RoundTrip(r))
 	defer response.Body.Close()
-	return response.StatusCode, string(must(io.ReadAll(response.Body)))
+	return response.StatusCode, string(must.Get(io.ReadAll(response.Body)))
 }
 
 func whoami(h *realnet.Host) {
@@ -77,7 +78,7 @@ func whoami(h *realnet.Host) {
 }
 
 func TestOnePortServesEverythingAndCloseCutsOpenStreams(t *testing.T) {
-	h := must(realnet.NewHost(realnet.HostConfig{Listen: anyPort}))
+	h := must.Get(realnet.NewHost(realnet.HostConfig{Listen: anyPort}))
 	grpc_health_v1.RegisterHealthServer(h, health.NewServer())
 	whoami(h)
 	h.Handle("/endless", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -93,11 +94,11 @@ func TestOnePortServesEverythingAndCloseCutsOpenStreams(t *testing.T) {
 	if _, got := get(t, &http.Transport{}, "http://"+string(h.Addr())+"/whoami"); got != trusted {
 		t.Errorf("over HTTP: %q", got)
 	}
-	client := must(grpc.NewClient(string(h.Addr()), grpc.WithNoProxy(), grpc.WithTransportCredentials(insecure.NewCredentials())))
+	client := must.Get(grpc.NewClient(string(h.Addr()), grpc.WithNoProxy(), grpc.WithTransportCredentials(insecure.NewCredentials())))
 	defer client.Close()
-	watch := must(grpc_health_v1.NewHealthClient(client).Watch(t.Context(), &grpc_health_v1.HealthCheckRequest{}))
-	must(watch.Recv())
-	endless := must(http.Get("http://" + string(h.Addr()) + "/endless"))
+	watch := must.Get(grpc_health_v1.NewHealthClient(client).Watch(t.Context(), &grpc_health_v1.HealthCheckRequest{}))
+	must.Get(watch.Recv())
+	endless := must.Get(http.Get("http://" + string(h.Addr()) + "/endless"))
 	defer endless.Body.Close()
 
 	ended := make(chan error)
@@ -134,10 +135,10 @@ func TestFirstDialAfterARestartSucceeds(t *testing.T) {
 
 // A gRPC server's default policy ends the connection at the third ping.
 func TestFrequentKeepalivesAreWelcome(t *testing.T) {
-	socket := must(net.Dial("tcp", string(newHost(t, realnet.HostConfig{Listen: anyPort}).Addr())))
+	socket := must.Get(net.Dial("tcp", string(newHost(t, realnet.HostConfig{Listen: anyPort}).Addr())))
 	defer socket.Close()
 	frames := http2.NewFramer(socket, socket)
-	must(io.WriteString(socket, http2.ClientPreface))
+	must.Get(io.WriteString(socket, http2.ClientPreface))
 	if err := errors.Join(socket.SetDeadline(time.Now().Add(patience)), frames.WriteSettings()); err != nil {
 		t.Fatal(err)
 	}
@@ -157,9 +158,9 @@ func TestFrequentKeepalivesAreWelcome(t *testing.T) {
 }
 
 func TestABrokenSocketIsAReset(t *testing.T) {
-	listener := must(net.Listen("tcp", anyPort))
+	listener := must.Get(net.Listen("tcp", anyPort))
 	defer listener.Close()
-	go func() { must(listener.Accept()).Close() }()
+	go func() { must.Get(listener.Accept()).Close() }()
 	if _, err := greet(t, newHost(t, realnet.HostConfig{}), env.Addr(listener.Addr().String()), "greet"); !errors.Is(err, env.ErrReset) {
 		t.Fatalf("got %v", err)
 	}
@@ -170,7 +171,7 @@ func TestConnectionLimitSparesVitalServices(t *testing.T) {
 	whoami(h)
 	start(t, h, greeter)
 	first, client, url := newHost(t, realnet.HostConfig{}), newHost(t, realnet.HostConfig{}), "http://"+string(h.Addr())+"/whoami"
-	must(greet(t, first, h.Addr(), "greet"))
+	must.Get(greet(t, first, h.Addr(), "greet"))
 
 	if _, err := greet(t, client, h.Addr(), "greet"); err == nil || !strings.Contains(err.Error(), "try again") {
 		t.Errorf("over the limit: %v", err)

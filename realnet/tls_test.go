@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet"
 	"github.com/sequencer/sequencer/realnet/trust"
 )
@@ -31,15 +32,15 @@ func TestOnlyLoopbackGoesWithoutTLS(t *testing.T) {
 }
 
 func TestCredentialsBecomeIdentities(t *testing.T) {
-	ours, theirs := must(trust.OpenAuthority(t.TempDir())), must(trust.OpenAuthority(t.TempDir()))
+	ours, theirs := must.Get(trust.OpenAuthority(t.TempDir())), must.Get(trust.OpenAuthority(t.TempDir()))
 	config := issue(t, ours, env.Identity{Name: "server"}, time.Hour, "127.0.0.1")
 	config.Tokens = filepath.Join(t.TempDir(), "tokens.toml")
-	token := must(trust.AddToken(config.Tokens, env.Identity{Name: "bob", Rights: []env.Right{"journal"}}))
+	token := must.Get(trust.AddToken(config.Tokens, env.Identity{Name: "bob", Rights: []env.Right{"journal"}}))
 	if _, err := trust.Load(config); err == nil {
 		t.Error("loaded a token with a right that tokens may not have")
 	}
 	config.TokenRights = []env.Right{"journal"}
-	h := newHost(t, realnet.HostConfig{Listen: anyPort, Credentials: must(trust.Load(config))})
+	h := newHost(t, realnet.HostConfig{Listen: anyPort, Credentials: must.Get(trust.Load(config))})
 	whoami(h)
 	start(t, h, greeter)
 
@@ -56,7 +57,7 @@ func TestCredentialsBecomeIdentities(t *testing.T) {
 		"expired certificate": {issue(t, ours, env.Identity{Name: "old"}, -time.Minute), "expired"},
 		"another's authority": {trust.Config{CA: config.CA, Cert: stranger.Cert, Key: stranger.Key}, "unknown authority"},
 	} {
-		creds := must(trust.Load(c.config))
+		creds := must.Get(trust.Load(c.config))
 		got, err := greet(t, newHost(t, realnet.HostConfig{Credentials: creds}), h.Addr(), "greet")
 		if got != c.want && (!errors.Is(err, env.ErrDenied) || !strings.Contains(err.Error(), c.want)) {
 			t.Errorf("%s: %q, %v; want %s", name, got, err, c.want)
@@ -78,7 +79,7 @@ func TestCredentialsBecomeIdentities(t *testing.T) {
 	}{
 		"speaks TLS":         {plain, h.Addr()},
 		"does not speak TLS": {h, plain.Addr()},
-		"unknown authority":  {newHost(t, realnet.HostConfig{Credentials: must(trust.Load(stranger))}), h.Addr()},
+		"unknown authority":  {newHost(t, realnet.HostConfig{Credentials: must.Get(trust.Load(stranger))}), h.Addr()},
 	} {
 		if _, err := greet(t, c.from, c.to, "greet"); !errors.Is(err, env.ErrDenied) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -88,13 +89,13 @@ func TestCredentialsBecomeIdentities(t *testing.T) {
 
 func TestCredentialsReloadWithoutARestart(t *testing.T) {
 	t.Parallel()
-	authority, server := must(trust.OpenAuthority(t.TempDir())), env.Identity{Name: "server"}
+	authority, server := must.Get(trust.OpenAuthority(t.TempDir())), env.Identity{Name: "server"}
 	config := issue(t, authority, server, -time.Minute, "127.0.0.1")
 	config.Tokens = filepath.Join(t.TempDir(), "tokens.toml")
-	token := must(trust.AddToken(config.Tokens, env.Identity{Name: "bob"}))
-	h := newHost(t, realnet.HostConfig{Listen: anyPort, Credentials: must(trust.Load(config))})
+	token := must.Get(trust.AddToken(config.Tokens, env.Identity{Name: "bob"}))
+	h := newHost(t, realnet.HostConfig{Listen: anyPort, Credentials: must.Get(trust.Load(config))})
 	start(t, h, greeter)
-	bob := newHost(t, realnet.HostConfig{Credentials: must(trust.Load(trust.Config{CA: config.CA, Token: token}))})
+	bob := newHost(t, realnet.HostConfig{Credentials: must.Get(trust.Load(trust.Config{CA: config.CA, Token: token}))})
 	admitted := func() bool {
 		_, err := greet(t, bob, h.Addr(), "greet")
 		return err == nil

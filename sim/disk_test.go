@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/sim"
 )
 
@@ -46,11 +47,11 @@ func TestPowerOffAfterEachMutation(t *testing.T) {
 				p := w.Add("writer", func(e env.Env) {
 					replace(e.Disk(), "config", "new", syncFile, func() { t.Error("it was told after the power went") })
 				})
-				must(t, p.Disk().WriteFile("config", []byte("old")))
+				must.Succeed(t, p.Disk().WriteFile("config", []byte("old")))
 				p.Disk().PowerOffAfter(n)
-				must(t, w.RunUntilIdle(time.Second))
+				must.Succeed(t, w.RunUntilIdle(time.Second))
 				data, err := p.Disk().ReadFile("config")
-				must(t, err)
+				must.Succeed(t, err)
 				seen[string(bytes.Trim(data, "\x00"))] = true
 			}
 		}
@@ -71,15 +72,15 @@ func withFile(t *testing.T, seed uint64) (*sim.World, *sim.Process, env.File) {
 	p := w.Add("a", func(e env.Env) {
 		e.Disk().Open("f", env.ReadWrite, func(f env.File, _ error) { file = f })
 	})
-	must(t, p.Disk().WriteFile("f", nil))
-	must(t, w.RunUntilIdle(time.Second))
+	must.Succeed(t, p.Disk().WriteFile("f", nil))
+	must.Succeed(t, w.RunUntilIdle(time.Second))
 	return w, p, file
 }
 
 func TestKillKeepsThePageCache(t *testing.T) {
 	w, p, f := withFile(t, 1)
 	f.WriteAt(0, []byte("data"), func(error) { p.Kill() })
-	must(t, w.RunUntilIdle(time.Second))
+	must.Succeed(t, w.RunUntilIdle(time.Second))
 	cached, _ := p.Disk().ReadFile("f")
 	durable, _ := p.Disk().ReadDurable("f", 0, 10)
 	if string(cached) != "data" || len(durable) > 0 {
@@ -96,7 +97,7 @@ func TestRetriedSyncDoesNotBringPagesBack(t *testing.T) {
 		f.WriteAt(0, []byte("data"), func(error) {})
 		f.Sync(func(err error) { errs = append(errs, err); mend() })
 		f.Sync(func(err error) { errs = append(errs, err) })
-		must(t, w.RunUntilIdle(time.Second))
+		must.Succeed(t, w.RunUntilIdle(time.Second))
 		if cached, _ := p.Disk().ReadFile("f"); string(cached) != "data" || !errors.Is(errs[0], env.ErrIO) || errs[1] != nil {
 			t.Fatalf("reads show %q after the syncs gave %v", cached, errs)
 		}
@@ -112,12 +113,12 @@ func TestRetriedSyncDoesNotBringPagesBack(t *testing.T) {
 
 func TestFullDiskTakesOverwrites(t *testing.T) {
 	w, p, f := withFile(t, 1)
-	must(t, p.Disk().WriteFile("f", []byte("1234")))
+	must.Succeed(t, p.Disk().WriteFile("f", []byte("1234")))
 	p.Disk().Fill()
 	var inside, beyond error
 	f.WriteAt(0, []byte("ab"), func(err error) { inside = err })
 	f.WriteAt(3, []byte("cd"), func(err error) { beyond = err })
-	must(t, w.RunUntilIdle(time.Second))
+	must.Succeed(t, w.RunUntilIdle(time.Second))
 	if inside != nil || !errors.Is(beyond, env.ErrDiskFull) {
 		t.Errorf("inside the file: %v; beyond it: %v", inside, beyond)
 	}
@@ -125,10 +126,10 @@ func TestFullDiskTakesOverwrites(t *testing.T) {
 
 func TestMisdirectedWriteLandsElsewhere(t *testing.T) {
 	w, p, f := withFile(t, 1)
-	must(t, p.Disk().WriteFile("f", make([]byte, 8*env.SectorSize)))
+	must.Succeed(t, p.Disk().WriteFile("f", make([]byte, 8*env.SectorSize)))
 	p.Disk().Inject(func(sim.DiskOp) sim.Mishap { return sim.Misdirected })
-	f.WriteAt(env.SectorSize, []byte("data"), func(err error) { must(t, err) })
-	must(t, w.RunUntilIdle(time.Second))
+	f.WriteAt(env.SectorSize, []byte("data"), func(err error) { must.Succeed(t, err) })
+	must.Succeed(t, w.RunUntilIdle(time.Second))
 	data, _ := p.Disk().ReadFile("f")
 	if at := bytes.Index(data, []byte("data")); at < 0 || at == env.SectorSize {
 		t.Errorf("the write landed at %d", at)
@@ -140,7 +141,7 @@ func TestStalledDisk(t *testing.T) {
 	w.After(time.Minute, p.Disk().Stall())
 	var synced time.Duration
 	f.Sync(func(error) { synced = w.Now() })
-	must(t, w.RunUntilIdle(time.Hour))
+	must.Succeed(t, w.RunUntilIdle(time.Hour))
 	if synced < time.Minute {
 		t.Errorf("the sync finished at %v", synced)
 	}
@@ -150,10 +151,10 @@ func TestCopyIsIndependentAndKeepsWhatIsUnsynced(t *testing.T) {
 	w, p, f := withFile(t, 1)
 	f.WriteAt(0, []byte("a"), func(error) {})
 	p.Do(func(e env.Env) { e.Disk().Open("unnamed", env.Create, func(env.File, error) {}) })
-	must(t, w.RunUntilIdle(time.Second))
+	must.Succeed(t, w.RunUntilIdle(time.Second))
 	other := sim.New(2).Disk("other")
 	other.CopyFrom(p.Disk())
-	must(t, p.Disk().FlipBit("f", 1))
+	must.Succeed(t, p.Disk().FlipBit("f", 1))
 	original, _ := p.Disk().ReadFile("f")
 	copied, _ := other.ReadFile("f")
 	_, err := other.ReadDurable("unnamed", 0, 1)

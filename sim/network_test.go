@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/sim"
 )
 
@@ -31,7 +32,7 @@ func newPair(t *testing.T, seed uint64) *pair {
 	p.client = p.Add("client", func(e env.Env) {
 		p.conn = e.Dial("server", "s", env.Callbacks{OnClosed: func(err error) { p.closed = err }})
 	}, sim.InZone("b"))
-	must(t, p.RunFor(time.Second))
+	must.Succeed(t, p.RunFor(time.Second))
 	return p
 }
 
@@ -41,10 +42,10 @@ const burst = 50
 func (p *pair) send(t *testing.T) {
 	p.client.Do(func(e env.Env) {
 		for i := range byte(burst) {
-			must(t, errors.Join(p.conn.Send([]byte{i}), e.SendDatagram("server", []byte{i})))
+			must.Succeed(t, errors.Join(p.conn.Send([]byte{i}), e.SendDatagram("server", []byte{i})))
 		}
 	})
-	must(t, p.RunFor(time.Second))
+	must.Succeed(t, p.RunFor(time.Second))
 }
 
 func (p *pair) gotPrefix() bool {
@@ -61,7 +62,7 @@ func TestPartitionDelaysOrBreaksConnections(t *testing.T) {
 			t.Fatal("a message crossed the partition")
 		}
 		heal()
-		must(t, p.RunFor(time.Second))
+		must.Succeed(t, p.RunFor(time.Second))
 		if !p.gotPrefix() || len(p.datagrams) > 0 || p.closed == nil && len(p.messages) < burst {
 			t.Fatalf("messages %v, datagrams %v, closed: %v", p.messages, p.datagrams, p.closed)
 		}
@@ -88,7 +89,7 @@ func TestImpairmentsSpareConnections(t *testing.T) {
 		heal := p.Impair(p.client, p.server, c.impairment)
 		p.send(t)
 		heal()
-		must(t, p.RunFor(time.Second))
+		must.Succeed(t, p.RunFor(time.Second))
 		if len(p.messages) != burst || !p.gotPrefix() || !c.datagrams(p.datagrams) {
 			t.Errorf("%+v: messages %v, datagrams %v", c.impairment, p.messages, p.datagrams)
 		}
@@ -110,7 +111,7 @@ func TestFrozenConnectionDeliversLate(t *testing.T) {
 	p.send(t)
 	early := len(p.messages)
 	thaw()
-	must(t, p.RunFor(time.Second))
+	must.Succeed(t, p.RunFor(time.Second))
 	if early > 0 || len(p.messages) != burst || p.closed != nil {
 		t.Errorf("%d arrived early, %d in all; closed: %v", early, len(p.messages), p.closed)
 	}
@@ -124,7 +125,7 @@ func TestPowerLossIsSilentUntilThePeerSends(t *testing.T) {
 		t.Fatalf("a machine without power said %v", p.closed)
 	}
 	p.server.Start()
-	must(t, p.RunFor(time.Second))
+	must.Succeed(t, p.RunFor(time.Second))
 	if !errors.Is(p.closed, env.ErrReset) || len(p.messages) > 0 {
 		t.Errorf("closed: %v; the new run got %v", p.closed, p.messages)
 	}
@@ -136,7 +137,7 @@ func TestPauseHoldsMessages(t *testing.T) {
 	p.send(t)
 	early := len(p.messages) + len(p.datagrams)
 	p.server.Resume()
-	must(t, p.RunFor(time.Second))
+	must.Succeed(t, p.RunFor(time.Second))
 	if early > 0 || len(p.messages) != burst || !p.gotPrefix() {
 		t.Errorf("%d arrived during the pause, and then %v", early, p.messages)
 	}
@@ -147,10 +148,10 @@ func TestKillWithinAStepCancelsTheRestOfIt(t *testing.T) {
 	p.OnProbe("doom", (*sim.Process).Kill)
 	p.client.Do(func(e env.Env) {
 		env.Sometimes("doom").Hit(e)
-		must(t, errors.Join(p.conn.Send([]byte{0}), e.SendDatagram("server", []byte{0})))
+		must.Succeed(t, errors.Join(p.conn.Send([]byte{0}), e.SendDatagram("server", []byte{0})))
 		e.Disk().Open("late", env.Create, func(env.File, error) {})
 	})
-	must(t, p.RunFor(time.Second))
+	must.Succeed(t, p.RunFor(time.Second))
 	if len(p.messages)+len(p.datagrams)+len(p.client.Disk().Files()) > 0 {
 		t.Error("a dead process had an effect")
 	}
@@ -177,8 +178,8 @@ func TestZoneLatency(t *testing.T) {
 	w := sim.New(1)
 	w.SetLatency("a", "b", 40*time.Millisecond)
 	w.Add("far", func(e env.Env) { e.ListenDatagrams(func(env.Addr, []byte) {}) }, sim.InZone("a"))
-	w.Add("near", func(e env.Env) { must(t, e.SendDatagram("far", nil)) }, sim.InZone("b"))
-	must(t, w.RunUntilIdle(time.Second))
+	w.Add("near", func(e env.Env) { must.Succeed(t, e.SendDatagram("far", nil)) }, sim.InZone("b"))
+	must.Succeed(t, w.RunUntilIdle(time.Second))
 	if w.Now() < 20*time.Millisecond || w.Now() > 60*time.Millisecond {
 		t.Errorf("the datagram took %v", w.Now())
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/sim"
 )
 
@@ -21,7 +22,7 @@ func TestSupervisorRestartsOnlyAfterAnError(t *testing.T) {
 		}
 		e.Stop(nil)
 	})
-	must(t, w.RunFor(time.Minute))
+	must.Succeed(t, w.RunFor(time.Minute))
 	if p.Up() || len(exits) != 2 || !errors.Is(exits[0].Err, broken) || exits[1].Err != nil {
 		t.Errorf("exits: %v", exits)
 	}
@@ -31,14 +32,14 @@ func TestPowerIsSharedByAMachine(t *testing.T) {
 	w := sim.New(1)
 	add := func(name string) *sim.Process { return w.Add(name, func(env.Env) {}, sim.OnMachine("m")) }
 	a, b, killed := add("a"), add("b"), add("killed")
-	must(t, w.RunFor(time.Second))
+	must.Succeed(t, w.RunFor(time.Second))
 	killed.Kill()
 	a.PowerOff()
 	if b.Up() || b.LastExit().Cause != sim.PowerLost {
 		t.Errorf("the neighbour's exit is %q", b.LastExit())
 	}
 	a.Start()
-	must(t, w.RunFor(time.Second))
+	must.Succeed(t, w.RunFor(time.Second))
 	if !a.Up() || !b.Up() || killed.Up() {
 		t.Errorf("up afterwards: %v, %v, %v", a.Up(), b.Up(), killed.Up())
 	}
@@ -55,7 +56,7 @@ func TestTimersFollowTheProcessClock(t *testing.T) {
 		p.SetClockRate(0.5)
 		p.JumpClock(time.Minute)
 	})
-	must(t, w.RunUntilIdle(time.Hour))
+	must.Succeed(t, w.RunUntilIdle(time.Hour))
 	if local != 10*time.Second || virtual.Round(time.Millisecond) != 15*time.Second || ahead.Round(time.Millisecond) != 55*time.Second {
 		t.Errorf("fired after %v of its own and %v of true time, with the wall clock %v ahead", local, virtual, ahead)
 	}
@@ -72,7 +73,7 @@ func TestStreamsAreIndependent(t *testing.T) {
 			})
 		}
 		w.After(time.Second, w.Process("a").Restart)
-		must(t, w.RunUntilIdle(time.Minute))
+		must.Succeed(t, w.RunUntilIdle(time.Minute))
 		return got
 	}
 	if alone, crowded := draws("a"), draws("b", "a"); alone[0] != crowded[0] || alone[1] != crowded[1] || alone[0] == alone[1] {
@@ -99,7 +100,7 @@ func TestBuggifyFiresOnlyWhenSwitchedOn(t *testing.T) {
 			off.Fires(e)
 		}
 	})
-	must(t, w.RunUntilIdle(time.Second))
+	must.Succeed(t, w.RunUntilIdle(time.Second))
 	if n := w.Reached(on); n < 200 || n > 300 || w.Reached(off) > 0 {
 		t.Errorf("fired %d and %d times", n, w.Reached(off))
 	}

@@ -7,15 +7,9 @@ import (
 	"time"
 
 	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/sim"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func Example() {
 	w := sim.New(1)
@@ -70,15 +64,15 @@ func BenchmarkKernel(b *testing.B) {
 	w := busyWorld(1)
 	b.ReportAllocs()
 	for w.Steps() < uint64(b.N) {
-		must(b, w.RunFor(10*time.Millisecond))
+		must.Succeed(b, w.RunFor(10*time.Millisecond))
 	}
 	b.ReportMetric(float64(w.Steps())/b.Elapsed().Seconds(), "events/s")
 }
 
 func TestStepsDoNotAllocate(t *testing.T) {
 	w := busyWorld(1)
-	must(t, w.RunFor(time.Second))
-	if n := testing.AllocsPerRun(10, func() { must(t, w.RunFor(100*time.Millisecond)) }); n > 0 {
+	must.Succeed(t, w.RunFor(time.Second))
+	if n := testing.AllocsPerRun(10, func() { must.Succeed(t, w.RunFor(100*time.Millisecond)) }); n > 0 {
 		t.Errorf("%v allocations in 100 ms of virtual time", n)
 	}
 }
@@ -87,7 +81,7 @@ func TestDigestDependsOnlyOnTheSeed(t *testing.T) {
 	digest := func(seed uint64, trace func(sim.Event)) uint64 {
 		w := busyWorld(seed)
 		w.Trace(trace)
-		must(t, w.RunFor(50*time.Millisecond))
+		must.Succeed(t, w.RunFor(50*time.Millisecond))
 		return w.Digest()
 	}
 	if digest(1, nil) != digest(1, func(sim.Event) {}) {

@@ -1,6 +1,7 @@
 // Package ctlcmd is the seqctl command. A program that calls Main with its own
 // applications gets a seqctl that speaks their codecs; to any other application it
-// passes bytes as they are. It reaches a cluster only through package client.
+// passes bytes as they are. It reaches a cluster only through package client,
+// and may import anything but the simulator.
 package ctlcmd
 
 import (

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sequencer/sequencer/client"
 	"github.com/sequencer/sequencer/examples/counter"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet/harness"
 	"github.com/sequencer/sequencer/transport/wire"
 )
@@ -49,7 +50,7 @@ func TestARollingRestartFailsNoRequest(t *testing.T) {
 	first := leaderOf(t, c)
 	for _, n := range append([]*harness.Server{first}, c.Nodes...) {
 		l.advance(100)
-		check(t, n.Terminate(soon(t)))
+		must.Succeed(t, n.Terminate(soon(t)))
 		l.advance(100)
 		restart(t, n)
 	}
@@ -87,22 +88,22 @@ func TestNodesAreReplacedUnderLoad(t *testing.T) {
 
 	wiped := c.Nodes[0]
 	wiped.Kill()
-	check(t, os.RemoveAll(wiped.DataDir))
+	must.Succeed(t, os.RemoveAll(wiped.DataDir))
 	restart(t, wiped)
 	awaitVoters(t, sdk, 1, 2, 3)
 
 	expectExit(t, 1, "is a member at", seqnode, "run", "--app=counter", "--cluster", c.ID, "--id=2",
-		"--dir", t.TempDir(), "--listen", must(c.FreeAddr()), "--join", c.Addrs())
-	joined := must(c.AddNode("--join", c.Nodes[1].Addr))
+		"--dir", t.TempDir(), "--listen", must.Get(c.FreeAddr()), "--join", c.Addrs())
+	joined := must.Get(c.AddNode("--join", c.Nodes[1].Addr))
 	awaitVoters(t, sdk, 1, 2, 3, 4)
 	l.audit(c, c.Nodes)
 
 	expectExit(t, 0, "", seqctl, "--addr", c.Addrs(), "member", "remove", "4")
-	check(t, joined.Terminate(soon(t)))
-	check(t, joined.Start())
+	must.Succeed(t, joined.Terminate(soon(t)))
+	must.Succeed(t, joined.Start())
 	awaitHTTP(t, http.DefaultClient, http.StatusServiceUnavailable, "no", joined.URL("/readyz"))
 	_, err := sdk.Submit(soon(t), counter.Input(1))
-	check(t, err)
+	must.Succeed(t, err)
 	awaitVoters(t, sdk, 1, 2, 3) // its --join has not brought it back
 }
 
@@ -110,9 +111,9 @@ func TestADirectoryBelongsToOneNode(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, "counter")
 	n := c.Nodes[0]
-	again := append(slices.Clone(n.Args), "--listen", must(c.FreeAddr()))
+	again := append(slices.Clone(n.Args), "--listen", must.Get(c.FreeAddr()))
 	expectExit(t, 1, "in use by another process", seqnode, again...)
-	check(t, n.Terminate(soon(t)))
+	must.Succeed(t, n.Terminate(soon(t)))
 	for flag, complaint := range map[string]string{
 		"--id=2": "belongs to node 1", "--cluster=other": `belongs to cluster "local"`, "--app=kv": `holds application "counter"`,
 	} {

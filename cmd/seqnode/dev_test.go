@@ -15,14 +15,15 @@ import (
 	health "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/sequencer/sequencer/examples/counter"
+	"github.com/sequencer/sequencer/internal/must"
 )
 
 func TestDev(t *testing.T) {
 	t.Parallel()
 	g := newGroup(t)
-	addr, dir := must(g.FreeAddr()), filepath.Join(g.Dir(), "data")
+	addr, dir := must.Get(g.FreeAddr()), filepath.Join(g.Dir(), "data")
 	base := "http://" + addr
-	dev := must(g.Start("dev", seqnode, "dev", "--app", "counter", "--dir", dir, "--http", addr))
+	dev := must.Get(g.Start("dev", seqnode, "dev", "--app", "counter", "--dir", dir, "--http", addr))
 	announced := func(times int) {
 		t.Helper()
 		eventually(t, func() error {
@@ -45,26 +46,26 @@ func TestDev(t *testing.T) {
 		awaitHTTP(t, http.DefaultClient, http.StatusOK, text, base+path)
 	}
 	expectHTTP(t, http.StatusNotFound, "", base+"/debug/pprof/", "")
-	conn := must(grpc.NewClient(addr, grpc.WithNoProxy(), grpc.WithTransportCredentials(insecure.NewCredentials())))
+	conn := must.Get(grpc.NewClient(addr, grpc.WithNoProxy(), grpc.WithTransportCredentials(insecure.NewCredentials())))
 	defer conn.Close()
-	watch := must(health.NewHealthClient(conn).Watch(soon(t), &health.HealthCheckRequest{}))
-	for must(watch.Recv()).Status != health.HealthCheckResponse_SERVING {
+	watch := must.Get(health.NewHealthClient(conn).Watch(soon(t), &health.HealthCheckRequest{}))
+	for must.Get(watch.Recv()).Status != health.HealthCheckResponse_SERVING {
 		t.Log("not serving yet")
 	}
-	expectExit(t, 1, "in use by another process", seqnode, "dev", "--dir", dir, "--http", must(g.FreeAddr()))
+	expectExit(t, 1, "in use by another process", seqnode, "dev", "--dir", dir, "--http", must.Get(g.FreeAddr()))
 
 	receive(t, subscribe(t, addr, counter.Topic))
-	check(t, dev.Terminate(soon(t)))
+	must.Succeed(t, dev.Terminate(soon(t)))
 	expectExit(t, 2, `holds the application "counter"`, seqnode, "dev", "--app", "kv", "--dir", dir, "--http", addr)
 
 	var state struct{ Addrs [][]string }
-	check(t, json.Unmarshal(must(os.ReadFile(filepath.Join(dir, "dev.json"))), &state))
+	must.Succeed(t, json.Unmarshal(must.Get(os.ReadFile(filepath.Join(dir, "dev.json"))), &state))
 	for _, had := range state.Addrs {
 		if squatter, err := net.Listen("tcp", had[0]); err == nil { // or else someone has it already
 			defer squatter.Close()
 		}
 	}
-	check(t, dev.Start())
+	must.Succeed(t, dev.Start())
 	announced(2)
 	expectHTTP(t, http.StatusOK, `{"seq":3,"total":12}`, base+"/v1/submit", `{"delta":5}`)
 	if status := expectExit(t, 0, "leader", seqctl, "--addr", addr, "status"); strings.Contains(status, state.Addrs[0][0]) {
@@ -72,7 +73,7 @@ func TestDev(t *testing.T) {
 	}
 
 	dev.Kill()
-	check(t, dev.Start())
+	must.Succeed(t, dev.Start())
 	announced(3)
 	expectHTTP(t, http.StatusOK, `"total":12`, base+"/v1/query", `{}`)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet/harness"
 	"github.com/sequencer/sequencer/realnet/trust"
 )
@@ -29,11 +30,11 @@ func TestTheCommandsInTheDocsWork(t *testing.T) {
 	t.Parallel()
 	m := &manual{t: t, group: newGroup(t), addrs: map[string]string{}}
 	for _, page := range []string{"deployment.md", "operations.md"} {
-		text := m.localize(string(must(os.ReadFile(filepath.Join("..", "..", "docs", page)))))
+		text := m.localize(string(must.Get(os.ReadFile(filepath.Join("..", "..", "docs", page)))))
 		for _, block := range regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(text, -1) {
 			switch language, body := block[1], block[2]; language {
 			case "toml":
-				check(t, os.WriteFile(m.path(regexp.MustCompile(`\w+\.toml`).FindString(body)), []byte(body), 0o600))
+				must.Succeed(t, os.WriteFile(m.path(regexp.MustCompile(`\w+\.toml`).FindString(body)), []byte(body), 0o600))
 			case "sh":
 				for line := range strings.Lines(strings.ReplaceAll(body, "\\\n", "")) {
 					m.run(line)
@@ -53,7 +54,7 @@ func (m *manual) localize(text string) string {
 			return "127.0.0.1"
 		}
 		if m.addrs[addr] == "" {
-			m.addrs[addr] = must(m.group.FreeAddr())
+			m.addrs[addr] = must.Get(m.group.FreeAddr())
 		}
 		return m.addrs[addr]
 	})
@@ -68,8 +69,8 @@ func (m *manual) run(line string) {
 		script := fmt.Sprintf("set -e; cd '%s'; PATH='%s':$PATH; %s%s", m.group.Dir(), filepath.Dir(seqnode), m.functions, line)
 		expectExit(m.t, 0, "", "sh", "-c", script)
 	case words[1] == "restart":
-		check(m.t, m.servers[0].Terminate(soon(m.t)))
-		check(m.t, m.servers[0].Start())
+		must.Succeed(m.t, m.servers[0].Terminate(soon(m.t)))
+		must.Succeed(m.t, m.servers[0].Start())
 	case words[3] == "sequencer-node":
 		for id := 1; id <= 3; id++ {
 			name := fmt.Sprint("node", id)
@@ -85,11 +86,11 @@ func (m *manual) run(line string) {
 }
 
 func (m *manual) start(name, addr string, args ...string) {
-	m.servers = append(m.servers, &harness.Server{Process: must(m.group.Start(name, seqnode, args...)), Addr: m.addrs[addr]})
+	m.servers = append(m.servers, &harness.Server{Process: must.Get(m.group.Start(name, seqnode, args...)), Addr: m.addrs[addr]})
 }
 
 func (m *manual) awaitReady() {
-	config := must(trust.Load(trust.Config{CA: m.path("tls/ca.crt"), Cert: m.path("tls/ops.crt"), Key: m.path("tls/ops.key")})).ClientConfig()
+	config := must.Get(trust.Load(trust.Config{CA: m.path("tls/ca.crt"), Cert: m.path("tls/ops.crt"), Key: m.path("tls/ops.key")})).ClientConfig()
 	m.https = &http.Client{Transport: &http.Transport{TLSClientConfig: config}}
 	for _, s := range m.servers {
 		awaitHTTP(m.t, m.https, http.StatusOK, "ok", "https://"+s.Addr+"/readyz")
@@ -99,7 +100,7 @@ func (m *manual) awaitReady() {
 func (m *manual) expectMetrics(names []string) {
 	var all string
 	for _, s := range m.servers {
-		all += must(answers(m.https, http.StatusOK, "", "https://"+s.Addr+"/metrics", ""))
+		all += must.Get(answers(m.https, http.StatusOK, "", "https://"+s.Addr+"/metrics", ""))
 	}
 	for _, name := range names {
 		if !strings.Contains(all, "# TYPE "+name+" ") {

@@ -11,12 +11,13 @@ import (
 
 	"github.com/sequencer/sequencer/evidence"
 	"github.com/sequencer/sequencer/examples/counter"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet/harness"
 )
 
 func writeFile(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "file")
-	check(t, os.WriteFile(path, []byte(text), 0o600))
+	must.Succeed(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -26,7 +27,7 @@ func TestAnInputReachesSubscribersAndSignersThroughARelay(t *testing.T) {
 	input := addGateway(t, c, "input")
 	relay := addGateway(t, c, "relay", "--node-dir", c.Nodes[0].DataDir)
 	output := addGateway(t, c, "output", "--nodes", relay.Addr)
-	signer := addGateway(t, c, "signer", "--signing-key", writeFile(t, must(evidence.GenerateKey(rand.Reader, "signer"))))
+	signer := addGateway(t, c, "signer", "--signing-key", writeFile(t, must.Get(evidence.GenerateKey(rand.Reader, "signer"))))
 
 	subscriber := subscribe(t, output.Addr, counter.Topic)
 	for _, want := range []string{`{"seq":1,"total":5}`, `{"seq":2,"total":10}`} {
@@ -41,13 +42,13 @@ func TestAnInputReachesSubscribersAndSignersThroughARelay(t *testing.T) {
 
 	// Each has a stream open: the subscriber's, or the next gateway's.
 	for _, s := range append([]*harness.Server{relay, output, signer, input}, c.Nodes...) {
-		check(t, s.Terminate(soon(t)))
+		must.Succeed(t, s.Terminate(soon(t)))
 	}
 }
 
 func TestATamperedEnvelopeStopsAtTheGateway(t *testing.T) {
 	t.Parallel()
-	key := must(evidence.ParsePrivateKey([]byte(must(evidence.GenerateKey(rand.Reader, "alice")))))
+	key := must.Get(evidence.ParsePrivateKey([]byte(must.Get(evidence.GenerateKey(rand.Reader, "alice")))))
 	registry := writeFile(t, key.Public().String())
 	c := startCluster(t, "counter", "--client-keys", registry)
 	url := addGateway(t, c, "input", "--client-keys", registry).URL("/v1/submit?envelope&client=alice")

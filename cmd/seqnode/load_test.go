@@ -9,6 +9,7 @@ import (
 
 	"github.com/sequencer/sequencer/client"
 	"github.com/sequencer/sequencer/examples/counter"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet/harness"
 )
 
@@ -99,9 +100,9 @@ func (l *load) audit(c *harness.Cluster, nodes []*harness.Server) {
 	l.t.Helper()
 	l.stop()
 	answer, err := connect(l.t, c.Addrs(), client.Options{}).Query(soon(l.t), nil)
-	check(l.t, err)
+	must.Succeed(l.t, err)
 	var state counter.Answer
-	check(l.t, json.Unmarshal(answer.Body, &state))
+	must.Succeed(l.t, json.Unmarshal(answer.Body, &state))
 	if acked := l.acked.Load(); uint64(state.Total) != acked {
 		l.t.Fatalf("the total is %d after %d acknowledgements", state.Total, acked)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sequencer/sequencer/client"
 	"github.com/sequencer/sequencer/core/record"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet/harness"
 )
 
@@ -26,26 +27,11 @@ var seqnode, seqctl string
 const patience = time.Minute
 
 func TestMain(m *testing.M) {
-	dir := must(os.MkdirTemp("", "seqnode-test"))
+	dir := must.Get(os.MkdirTemp("", "seqnode-test"))
 	defer os.RemoveAll(dir)
-	seqnode = must(harness.Build(context.Background(), dir, harness.Seqnode))
-	seqctl = must(harness.Build(context.Background(), dir, harness.Seqctl))
+	seqnode = must.Get(harness.Build(context.Background(), dir, harness.Seqnode))
+	seqctl = must.Get(harness.Build(context.Background(), dir, harness.Seqctl))
 	m.Run()
-}
-
-// must is for what fails only if the machine does.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func soon(t *testing.T) context.Context {
@@ -56,11 +42,11 @@ func soon(t *testing.T) context.Context {
 
 func eventually(t *testing.T, try func() error) {
 	t.Helper()
-	check(t, harness.Poll(soon(t), try))
+	must.Succeed(t, harness.Poll(soon(t), try))
 }
 
 func newGroup(t *testing.T) *harness.Group {
-	g := must(harness.NewGroup(t.TempDir()))
+	g := must.Get(harness.NewGroup(t.TempDir()))
 	g.CloseAfter(t)
 	return g
 }
@@ -71,7 +57,7 @@ func startCluster(t *testing.T, app string, nodeArgs ...string) *harness.Cluster
 		Program: seqnode, Dir: t.TempDir(), App: app,
 		NodeArgs: func(*harness.Cluster, *harness.Server) []string { return nodeArgs },
 	})
-	check(t, err)
+	must.Succeed(t, err)
 	c.CloseAfter(t)
 	return c
 }
@@ -79,26 +65,26 @@ func startCluster(t *testing.T, app string, nodeArgs ...string) *harness.Cluster
 func leaderOf(t *testing.T, c *harness.Cluster) *harness.Server {
 	t.Helper()
 	leader, err := c.Leader(soon(t))
-	check(t, err)
+	must.Succeed(t, err)
 	return leader
 }
 
 func addGateway(t *testing.T, c *harness.Cluster, kind string, args ...string) *harness.Server {
 	t.Helper()
-	s := must(c.AddGateway(kind, kind, args...))
-	check(t, s.WaitReady(soon(t)))
+	s := must.Get(c.AddGateway(kind, kind, args...))
+	must.Succeed(t, s.WaitReady(soon(t)))
 	return s
 }
 
 func restart(t *testing.T, s *harness.Server) {
 	t.Helper()
-	check(t, s.Start())
-	check(t, s.WaitReady(soon(t)))
+	must.Succeed(t, s.Start())
+	must.Succeed(t, s.WaitReady(soon(t)))
 }
 
 func connect(t *testing.T, addrs string, o client.Options) *client.Client {
 	o.Timeout = patience
-	c := must(client.New(addrs, o))
+	c := must.Get(client.New(addrs, o))
 	t.Cleanup(func() { c.Close() })
 	return c
 }
@@ -126,7 +112,7 @@ func fetch(via *http.Client, url, body string, header ...string) (int, string, e
 	if body != "" {
 		method, header = http.MethodPost, append(header, "Content-Type", "application/x-www-form-urlencoded")
 	}
-	r := must(http.NewRequest(method, url, strings.NewReader(body)))
+	r := must.Get(http.NewRequest(method, url, strings.NewReader(body)))
 	for i := 0; i < len(header); i += 2 {
 		r.Header.Set(header[i], header[i+1])
 	}
@@ -152,7 +138,7 @@ func answers(via *http.Client, status int, text, url, body string, header ...str
 func expectHTTP(t *testing.T, status int, text, url, body string, header ...string) string {
 	t.Helper()
 	answer, err := answers(http.DefaultClient, status, text, url, body, header...)
-	check(t, err)
+	must.Succeed(t, err)
 	return answer
 }
 
@@ -167,16 +153,16 @@ func awaitHTTP(t *testing.T, via *http.Client, status int, text, url string, hea
 func subscribe(t *testing.T, addr, topic string) *websocket.Conn {
 	t.Helper()
 	conn, _, err := websocket.DefaultDialer.DialContext(soon(t), "ws://"+addr+"/v1/topics/"+topic+"?from=1", nil)
-	check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
 
 func receive(t *testing.T, conn *websocket.Conn) string {
 	t.Helper()
-	check(t, conn.SetReadDeadline(time.Now().Add(patience)))
+	must.Succeed(t, conn.SetReadDeadline(time.Now().Add(patience)))
 	_, msg, err := conn.ReadMessage()
-	check(t, err)
+	must.Succeed(t, err)
 	return string(msg)
 }
 

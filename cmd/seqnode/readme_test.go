@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet/harness"
 )
 
@@ -17,10 +18,10 @@ func TestTheREADMEsRequestsWork(t *testing.T) {
 		t.Skip(err)
 	}
 	g := newGroup(t)
-	dev := harness.Server{Addr: must(g.FreeAddr())}
-	dev.Process = must(g.Start("dev", seqnode, "dev", "--dir", filepath.Join(g.Dir(), "data"), "--http", dev.Addr))
-	check(t, dev.WaitReady(soon(t)))
-	readme := strings.ReplaceAll(string(must(os.ReadFile("../../README.md"))), "127.0.0.1:8080", dev.Addr)
+	dev := harness.Server{Addr: must.Get(g.FreeAddr())}
+	dev.Process = must.Get(g.Start("dev", seqnode, "dev", "--dir", filepath.Join(g.Dir(), "data"), "--http", dev.Addr))
+	must.Succeed(t, dev.WaitReady(soon(t)))
+	readme := strings.ReplaceAll(string(must.Get(os.ReadFile("../../README.md"))), "127.0.0.1:8080", dev.Addr)
 	requests := regexp.MustCompile(`(?m)^curl ([^#\n]*)(?:# (.*))?$`).FindAllStringSubmatch(readme, -1)
 	if len(requests) == 0 {
 		t.Fatal("the README has no curl command")

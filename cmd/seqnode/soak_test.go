@@ -19,6 +19,7 @@ import (
 
 	"github.com/sequencer/sequencer/client"
 	"github.com/sequencer/sequencer/examples/log"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet/harness"
 )
 
@@ -37,7 +38,7 @@ func scaled(t *testing.T, full int) int {
 func metric(s *harness.Server, name string) float64 {
 	_, page, _ := fetch(http.DefaultClient, s.URL("/metrics"), "") // zero while it is down
 	if m := regexp.MustCompile(`(?m)^` + name + `(?:\{.*\})? (\S+)$`).FindStringSubmatch(page); m != nil {
-		return must(strconv.ParseFloat(m[1], 64))
+		return must.Get(strconv.ParseFloat(m[1], 64))
 	}
 	return 0
 }
@@ -92,7 +93,7 @@ func pump(ctx context.Context, c *client.Client, size, inFlight int, acked *atom
 
 func submitMany(t *testing.T, c *harness.Cluster, size, count int) {
 	t.Helper()
-	check(t, pump(t.Context(), connect(t, c.Addrs(), client.Options{}), size, 8192, new(atomic.Int64), func(sent int) bool { return sent < count }))
+	must.Succeed(t, pump(t.Context(), connect(t, c.Addrs(), client.Options{}), size, 8192, new(atomic.Int64), func(sent int) bool { return sent < count }))
 }
 
 func TestSoakMemoryAndRestartDoNotGrowWithTheJournal(t *testing.T) {
@@ -108,7 +109,7 @@ func TestSoakMemoryAndRestartDoNotGrowWithTheJournal(t *testing.T) {
 			began := time.Now()
 			restart(t, n)
 			slowest = max(slowest, time.Since(began))
-			if status := must(n.Status(soon(t))); status.Journal.Seq != uint64(records) {
+			if status := must.Get(n.Status(soon(t))); status.Journal.Seq != uint64(records) {
 				t.Errorf("%s is ready at seq %d of %d", n.Name, status.Journal.Seq, records)
 			}
 		}
@@ -222,7 +223,7 @@ func TestSoakKillsLoseAndRepeatNothing(t *testing.T) {
 		victim := c.Nodes[rand.IntN(len(c.Nodes))]
 		victim.Kill()
 		time.Sleep(rand.N(200 * time.Millisecond))
-		check(t, victim.Start())
+		must.Succeed(t, victim.Start())
 		if rand.IntN(4) > 0 { // otherwise the next kill lands during this recovery
 			l.advance(rand.Uint64N(2000))
 		}

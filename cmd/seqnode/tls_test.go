@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet/trust"
 )
 
@@ -24,15 +25,15 @@ func TestAClusterUnderTLSKeepsEachCallerToItsRights(t *testing.T) {
 	as := func(name string, args ...string) []string {
 		return append([]string{"--ca", file("ca.crt"), "--cert", file(name + ".crt"), "--key", file(name + ".key")}, args...)
 	}
-	https := &http.Client{Transport: &http.Transport{TLSClientConfig: must(trust.Load(trust.Config{CA: file("ca.crt")})).ClientConfig()}}
+	https := &http.Client{Transport: &http.Transport{TLSClientConfig: must.Get(trust.Load(trust.Config{CA: file("ca.crt")})).ClientConfig()}}
 	serve := func(name string, args ...string) string {
-		addr := must(g.FreeAddr())
-		must(g.Start(name, seqnode, slices.Concat(args, as(name, "--app=counter", "--cluster=c", "--listen", addr, "--tokens", file("tokens.toml"), "--pprof"))...))
+		addr := must.Get(g.FreeAddr())
+		must.Get(g.Start(name, seqnode, slices.Concat(args, as(name, "--app=counter", "--cluster=c", "--listen", addr, "--tokens", file("tokens.toml"), "--pprof"))...))
 		return addr
 	}
 
-	node1 := must(g.FreeAddr())
-	must(g.Start("node1", seqnode, append([]string{"run"}, as("node1", "--app=counter", "--cluster=c", "--id=1", "--dir", t.TempDir(), "--peers=1="+node1)...)...))
+	node1 := must.Get(g.FreeAddr())
+	must.Get(g.Start("node1", seqnode, append([]string{"run"}, as("node1", "--app=counter", "--cluster=c", "--id=1", "--dir", t.TempDir(), "--peers=1="+node1)...)...))
 	node2 := serve("node2", "run", "--id=2", "--dir", t.TempDir(), "--join", node1)
 	input, relay := serve("input", "gateway", "input", "--nodes", node1), serve("relay", "gateway", "relay", "--nodes", node2)
 	for _, addr := range []string{node1, node2, input, relay} {

@@ -1,6 +1,7 @@
 // Package record defines the journal's records and the checksummed frames that
 // hold them, on disk and on the wire. A record's raw bytes are what replicas
-// agree on and what proofs are about. It does no I/O.
+// agree on and what proofs are about. It does no I/O, and of this module imports
+// only internal/flat.
 package record
 
 import (

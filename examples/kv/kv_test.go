@@ -8,11 +8,12 @@ import (
 
 	"github.com/sequencer/sequencer/core/machine"
 	"github.com/sequencer/sequencer/core/record"
+	"github.com/sequencer/sequencer/internal/must"
 )
 
 func submit(r *machine.Runner, input []byte) *record.Record {
 	rec := &record.Record{Kind: record.KindInput, Input: input}
-	return must(rec, r.Apply(rec))
+	return must.Get(rec, r.Apply(rec))
 }
 
 var conversation = [][2]string{
@@ -34,8 +35,8 @@ var conversation = [][2]string{
 func TestJSON(t *testing.T) {
 	r := machine.NewRunner(newStore())
 	for _, step := range conversation {
-		rec := submit(r, must(codec{}.DecodeInput([]byte(step[0]))))
-		if got := must(codec{}.EncodeReply(rec.Seq, rec.Replies())); string(got) != step[1] {
+		rec := submit(r, must.Get(codec{}.DecodeInput([]byte(step[0]))))
+		if got := must.Get(codec{}.EncodeReply(rec.Seq, rec.Replies())); string(got) != step[1] {
 			t.Errorf("%s\n got %s\nwant %s", step[0], got, step[1])
 		}
 	}
@@ -74,7 +75,7 @@ func TestLargeValues(t *testing.T) {
 	submit(r, Do(Put("a", large)).Encode())
 	submit(r, Do(Put("b", large)).Encode())
 	r = restored(r.Snapshot())
-	result := func(txn Txn) Result { return must(DecodeResult(submit(r, txn.Encode()).Replies()[0])) }
+	result := func(txn Txn) Result { return must.Get(DecodeResult(submit(r, txn.Encode()).Replies()[0])) }
 	if read := result(Do(Range("", "", 0))).Reads[0]; len(read.Items) != 1 || read.Items[0].Value != large || !read.More {
 		t.Errorf("a range over the result limit has %d items, and More is %v", len(read.Items), read.More)
 	}
@@ -88,14 +89,14 @@ func TestLargeValues(t *testing.T) {
 func FuzzInput(f *testing.F) {
 	for _, step := range conversation {
 		f.Add([]byte(step[0]))
-		f.Add(must(codec{}.DecodeInput([]byte(step[0]))))
+		f.Add(must.Get(codec{}.DecodeInput([]byte(step[0]))))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if input, err := (codec{}).DecodeInput(data); err == nil && App().Check(input) != nil {
 			t.Errorf("%q decodes to an input that is refused", data)
 		}
 		rec := submit(machine.NewRunner(newStore()), data)
-		if App().Check(data) != nil && (must(DecodeResult(rec.Replies()[0])).Error == "" || len(rec.Outputs) != 1) {
+		if App().Check(data) != nil && (must.Get(DecodeResult(rec.Replies()[0])).Error == "" || len(rec.Outputs) != 1) {
 			t.Errorf("%q is refused by Check, but was applied", data)
 		}
 		if result, err := DecodeResult(data); err == nil && len(result.Reads) > len(data) {
@@ -107,11 +108,11 @@ func FuzzInput(f *testing.F) {
 func FuzzRestore(f *testing.F) {
 	image := func(s machine.StateMachine) []byte {
 		var b bytes.Buffer
-		return must(&b, s.Snapshot()(&b)).Bytes()
+		return must.Get(&b, s.Snapshot()(&b)).Bytes()
 	}
 	r := machine.NewRunner(newStore())
 	for _, step := range conversation {
-		submit(r, must(codec{}.DecodeInput([]byte(step[0]))))
+		submit(r, must.Get(codec{}.DecodeInput([]byte(step[0]))))
 		f.Add(image(r.Machine()))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -136,6 +137,6 @@ func BenchmarkTransfer(b *testing.B) {
 	rec := record.Record{Kind: record.KindInput}
 	for i := 0; b.Loop(); i++ {
 		rec.Input = inputs[i%len(inputs)]
-		must(0, r.Apply(&rec))
+		must.Get(0, r.Apply(&rec))
 	}
 }

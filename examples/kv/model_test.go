@@ -17,6 +17,7 @@ import (
 
 	"github.com/sequencer/sequencer/core/machine"
 	"github.com/sequencer/sequencer/core/record"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/internal/seeded"
 )
 
@@ -122,13 +123,6 @@ func drawTxn(t *rapid.T) Txn {
 	return Txn{rapid.SliceOfN(condition, 0, 2).Draw(t, "if"), ops.Draw(t, "then"), ops.Draw(t, "else")}
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func TestAgainstModel(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		r, m, now := machine.NewRunner(newStore()), model{}, record.Time(1)
@@ -143,7 +137,7 @@ func TestAgainstModel(t *testing.T) {
 			var txn Txn
 			same(txn.decode(rec.Input), nil)
 			next, want, wantChanges, failed := m.run(txn, rec.Seq, now)
-			got := must(DecodeResult(rec.Replies()[0]))
+			got := must.Get(DecodeResult(rec.Replies()[0]))
 			same(got.Error != "", failed)
 			got.Error, m = "", next
 			same(got, want)
@@ -174,8 +168,8 @@ func TestAgainstModel(t *testing.T) {
 				r, m = restored(write), saved
 			},
 			"": func(*rapid.T) {
-				answer := must(r.Query("", Do(Range("", "", 0)).Encode()))
-				same(must(DecodeResult(answer)).Reads[0], m.read("", "", 0))
+				answer := must.Get(r.Query("", Do(Range("", "", 0)).Encode()))
+				same(must.Get(DecodeResult(answer)).Reads[0], m.read("", "", 0))
 			},
 		})
 	})
@@ -184,6 +178,6 @@ func TestAgainstModel(t *testing.T) {
 func restored(write func(io.Writer) error) *machine.Runner {
 	var image bytes.Buffer
 	r := machine.NewRunner(newStore())
-	must(0, write(&image))
-	return must(r, r.Restore(&image))
+	must.Get(0, write(&image))
+	return must.Get(r, r.Restore(&image))
 }

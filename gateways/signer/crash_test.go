@@ -7,6 +7,7 @@ import (
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/gateways/signer"
 	"github.com/sequencer/sequencer/internal/disktest"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/sim"
 )
 
@@ -23,7 +24,7 @@ func TestCrashAfterEveryMutationAndInEveryRecovery(t *testing.T) {
 		a := s.asker([]env.Addr{"signer"})
 		for range 3 {
 			s.write(3)
-			must(a.head(s.Last()))
+			must.Get(a.head(s.Last()))
 		}
 		s.First = s.Last()
 		p.PowerOff()

@@ -14,6 +14,7 @@ import (
 	"github.com/sequencer/sequencer/core/record"
 	"github.com/sequencer/sequencer/evidence"
 	"github.com/sequencer/sequencer/gateways/signer"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/sim"
 	"github.com/sequencer/sequencer/transport/api"
 	"github.com/sequencer/sequencer/transport/proofs"
@@ -31,20 +32,20 @@ func TestProofsAreThoseOfTheJournal(t *testing.T) {
 	s := newStage(t, 1)
 	s.signer("signer", signer.Config{Limits: tiny})
 	a := s.asker([]env.Addr{"signer"})
-	heads := []proofs.Signed{must(a.head(0))}
+	heads := []proofs.Signed{must.Get(a.head(0))}
 	for range 12 {
 		s.write(1 + int(s.Last())/3)
-		heads = append(heads, must(a.head(s.Last())))
+		heads = append(heads, must.Get(a.head(s.Last())))
 		for _, seq := range []uint64{1, (s.Last() + 1) / 2, s.Last()} {
-			p := must(a.proof(seq))
-			if rebuilt := must(evidence.Rebuild(s.verifier, p.Checkpoint, seq, s.Journal)); !reflect.DeepEqual(p.Proof, rebuilt) {
+			p := must.Get(a.proof(seq))
+			if rebuilt := must.Get(evidence.Rebuild(s.verifier, p.Checkpoint, seq, s.Journal)); !reflect.DeepEqual(p.Proof, rebuilt) {
 				t.Fatalf("seq %d of %d: the signer gave %+v, and the journal %+v", seq, s.Last(), p.Proof, rebuilt)
 			}
 		}
 	}
 	for _, x := range heads {
 		for _, y := range heads {
-			must(a.tie(x, y))
+			must.Get(a.tie(x, y))
 		}
 	}
 }
@@ -54,16 +55,16 @@ func TestTwoSignersGiveTheSameBlocksAndNoIncompleteOne(t *testing.T) {
 	s.signer("early", signer.Config{})
 	early := s.asker([]env.Addr{"early"})
 	s.write(2*evidence.BlockSize - 1)
-	first := must(early.block(1))
+	first := must.Get(early.block(1))
 	_, err := early.block(evidence.BlockSize + 1)
 	wantCode(t, err, api.Code_CODE_NOT_FOUND)
 	s.write(2)
 	s.signer("late", signer.Config{Limits: signer.Limits{TileHeight: 3}})
 	late := s.asker([]env.Addr{"late"})
-	if again := must(late.block(evidence.BlockSize)); again != first || !strings.Contains(string(first.Checkpoint), "\nblock 1 1024\n") {
+	if again := must.Get(late.block(evidence.BlockSize)); again != first || !strings.Contains(string(first.Checkpoint), "\nblock 1 1024\n") {
 		t.Errorf("the signers gave\n%s\nand\n%s", first.Checkpoint, again.Checkpoint)
 	}
-	if x, y := must(early.proof(1500)), must(late.proof(1500)); !reflect.DeepEqual(x, y) || x.Statement.First != 1025 {
+	if x, y := must.Get(early.proof(1500)), must.Get(late.proof(1500)); !reflect.DeepEqual(x, y) || x.Statement.First != 1025 {
 		t.Errorf("the signers gave %+v and %+v", x, y)
 	}
 }
@@ -83,7 +84,7 @@ func TestItSignsOnlyWhenAskedAndReportsItsLag(t *testing.T) {
 		t.Errorf("with a full disk: %+v", status)
 	}
 	a := s.asker([]env.Addr{"signer"})
-	if head := must(a.head(0)); head.Size != 100 {
+	if head := must.Get(a.head(0)); head.Size != 100 {
 		t.Errorf("with a full disk it signed %d records", head.Size)
 	}
 	free()
@@ -100,12 +101,12 @@ func TestProofsOutliveTheirRecords(t *testing.T) {
 	p.Start()
 	a := s.asker([]env.Addr{"signer"})
 	a.proveAll(1, 50)
-	proven := must(a.proof(7))
+	proven := must.Get(a.proof(7))
 	if proven.Record != nil || !strings.Contains(proven.Withheld, "trimmed") {
 		t.Errorf("got %+v", proven)
 	}
 	proven.Record = s.Frames[6].Raw()
-	must(proven.VerifyInput(s.verifier, evidence.Retained{Seq: 7, Client: "alice", Input: []byte("input 7")}))
+	must.Get(proven.VerifyInput(s.verifier, evidence.Retained{Seq: 7, Client: "alice", Input: []byte("input 7")}))
 }
 
 // The power fails after each mutation in turn, and the sources come back with
@@ -140,10 +141,10 @@ func TestNoCrashOrRollbackMakesItContradictItself(t *testing.T) {
 			s.Run(3 * time.Second)
 		}
 		if p.Start(); signed.Size == 0 {
-			must(a.head(0))
+			must.Get(a.head(0))
 			continue
 		}
-		head := must(a.head(signed.Size))
+		head := must.Get(a.head(signed.Size))
 		if _, err := a.tie(signed, head); err != nil {
 			t.Fatalf("cut %d: %v", cut, err)
 		}
@@ -160,11 +161,11 @@ func TestDamagedHashesAreRebuilt(t *testing.T) {
 		random := s.Rand("test")
 		s.write(20 + random.IntN(60))
 		a := s.asker([]env.Addr{"signer"})
-		before := must(a.block(9))
+		before := must.Get(a.block(9))
 		s.Run(5 * time.Second)
 		p.Kill()
 		for _, name := range p.Disk().Files() {
-			data := must(p.Disk().ReadFile(name))
+			data := must.Get(p.Disk().ReadFile(name))
 			switch kind := random.IntN(4); {
 			case name == "signer/state.copy":
 			case kind == 0:
@@ -178,7 +179,7 @@ func TestDamagedHashesAreRebuilt(t *testing.T) {
 		p.Start()
 		s.write(5)
 		a.proveAll(1, s.Last())
-		if after := must(a.block(9)); after != before || s.signers["signer"].Status().Repairs == 0 {
+		if after := must.Get(a.block(9)); after != before || s.signers["signer"].Status().Repairs == 0 {
 			t.Fatalf("seed %d: block %+v became %+v, with status %+v", seed, before, after, s.signers["signer"].Status())
 		}
 		s.Run(time.Second)
@@ -249,7 +250,7 @@ func TestARestoredClusterInheritsTheHashesOfItsTrimmedRecords(t *testing.T) {
 		s := newStage(t, 1)
 		old := s.signer("old", signer.Config{Limits: tiny})
 		s.write(40)
-		must(s.asker([]env.Addr{"old"}).head(40))
+		must.Get(s.asker([]env.Addr{"old"}).head(40))
 		old.Kill()
 		s.write(5)
 		s.Cluster, s.verifier.Cluster, s.Frames, s.First = "restored", "restored", s.Frames[:c.restored], c.first
@@ -269,9 +270,9 @@ func TestARestoredClusterInheritsTheHashesOfItsTrimmedRecords(t *testing.T) {
 		a := s.asker([]env.Addr{"heir"})
 		a.proveAll(1, s.Last())
 		heir.Restart()
-		head := must(a.head(s.Last()))
+		head := must.Get(a.head(s.Last()))
 		s.First = 1
-		must(evidence.Rebuild(s.verifier, head.Checkpoint, 1, s.Journal))
+		must.Get(evidence.Rebuild(s.verifier, head.Checkpoint, 1, s.Journal))
 	}
 }
 
@@ -279,16 +280,16 @@ func TestSignersOfDifferentHistoriesYieldAFraudProof(t *testing.T) {
 	s := newStage(t, 1)
 	s.signer("first", signer.Config{Limits: tiny})
 	s.write(10)
-	old := must(s.asker([]env.Addr{"first"}).head(10))
+	old := must.Get(s.asker([]env.Addr{"first"}).head(10))
 	s.Frames = s.Frames[:3]
 	s.Append("mallory", "another history")
 	s.write(20)
 	s.signer("second", signer.Config{Limits: tiny})
 	a := s.asker([]env.Addr{"second"})
-	_, err := a.tie(old, must(a.head(24)))
+	_, err := a.tie(old, must.Get(a.head(24)))
 	found, _ := errors.AsType[*evidence.Fraud](err)
 	var fraud evidence.Fraud
-	if err := json.Unmarshal(must(json.Marshal(found)), &fraud); err != nil {
+	if err := json.Unmarshal(must.Get(json.Marshal(found)), &fraud); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := fraud.Verify(s.verifier, nil); err != nil {
@@ -325,7 +326,7 @@ func TestAProofShowsNobodyElsesBytes(t *testing.T) {
 	} {
 		a := s.asker([]env.Addr{c.signer}, sim.As(c.caller))
 		for i, sees := range c.sees {
-			if p := must(a.proof(uint64(i + 1))); (p.Record != nil) != sees || (p.Withheld == "") != sees {
+			if p := must.Get(a.proof(uint64(i + 1))); (p.Record != nil) != sees || (p.Withheld == "") != sees {
 				t.Errorf("%s at %s, seq %d: got %q, withheld %q", c.caller.Name, c.signer, i+1, p.Record, p.Withheld)
 			}
 		}
@@ -403,7 +404,7 @@ func BenchmarkSigning(b *testing.B) {
 		s.signer("signer", signer.Config{})
 		a := s.asker([]env.Addr{"signer"})
 		for seq := uint64(1); seq < records; seq += evidence.BlockSize {
-			must(a.block(seq))
+			must.Get(a.block(seq))
 		}
 	}
 	b.ReportMetric(float64(b.N*records)/b.Elapsed().Seconds(), "records/s")

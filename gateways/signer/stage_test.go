@@ -109,10 +109,3 @@ func (a *asker) proveAll(from, to uint64) {
 		}
 	}
 }
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}

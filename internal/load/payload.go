@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 )
 
-// StampSize is the room that Stamp needs.
-const StampSize = 16
+// stampSize is the room that Stamp needs.
+const stampSize = 16
 
 // Payload returns size printable bytes that do not compress to nothing.
 func Payload(size int) []byte {
@@ -22,7 +22,7 @@ func Payload(size int) []byte {
 // Stamp writes n in hexadecimal at the start of payload, if there is room, and
 // returns payload.
 func Stamp(payload []byte, n uint64) []byte {
-	if len(payload) >= StampSize {
+	if len(payload) >= stampSize {
 		var word [8]byte
 		binary.BigEndian.PutUint64(word[:], n)
 		hex.Encode(payload, word[:])
@@ -32,10 +32,10 @@ func Stamp(payload []byte, n uint64) []byte {
 
 // StampOf reads what Stamp wrote.
 func StampOf(payload []byte) (n uint64, ok bool) {
-	if len(payload) < StampSize {
+	if len(payload) < stampSize {
 		return 0, false
 	}
 	var word [8]byte
-	_, err := hex.Decode(word[:], payload[:StampSize])
+	_, err := hex.Decode(word[:], payload[:stampSize])
 	return binary.BigEndian.Uint64(word[:]), err == nil
 }

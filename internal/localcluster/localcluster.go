@@ -11,6 +11,7 @@ import (
 
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/node"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet"
 	"github.com/sequencer/sequencer/realnet/trust"
 	"github.com/sequencer/sequencer/transport/wire"
@@ -29,20 +30,20 @@ type Cluster struct {
 // Start starts the nodes, with config's App, Keys and any Limits. Credentials may be
 // nil. It panics if the machine has no port or directory to give.
 func Start(nodes int, config node.Config, credentials *trust.Credentials) *Cluster {
-	c := &Cluster{dir: must(os.MkdirTemp("", "cluster"))}
+	c := &Cluster{dir: must.Get(os.MkdirTemp("", "cluster"))}
 	if config.Cluster = Name; config.Limits == (node.Limits{}) {
 		config.Limits = node.DefaultLimits()
 		config.Limits.WALSegmentBytes, config.Limits.JournalSegmentBytes = 256<<10, 64<<10
 	}
 	for i := range nodes {
-		host := must(realnet.NewHost(realnet.HostConfig{Listen: "127.0.0.1:0", Credentials: credentials}))
+		host := must.Get(realnet.NewHost(realnet.HostConfig{Listen: "127.0.0.1:0", Credentials: credentials}))
 		c.Hosts = append(c.Hosts, host)
 		config.Founders = append(config.Founders, wire.Member{ID: wire.NodeID(i + 1), Addr: host.Addr()})
 	}
 	for i, host := range c.Hosts {
 		config.ID = wire.NodeID(i + 1)
 		dir := filepath.Join(c.dir, fmt.Sprint(config.ID))
-		must(host.Start(realnet.ProcessConfig{Dir: dir}, func(e env.Env) { node.Start(e, config) }))
+		must.Get(host.Start(realnet.ProcessConfig{Dir: dir}, func(e env.Env) { node.Start(e, config) }))
 		host.Serve()
 	}
 	return c
@@ -63,11 +64,4 @@ func (c *Cluster) Close() {
 		host.Close()
 	}
 	_ = os.RemoveAll(c.dir) // what is left is only litter
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/sequencer/sequencer/examples/log"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/transport/api"
 )
 
@@ -37,12 +38,12 @@ func BenchmarkSubmit(b *testing.B) {
 	run("HTTP", func(b *testing.B, s *stack) {
 		request := fmt.Sprintf("POST /v1/submit HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n\r\n%s", s.addr, len(body), body)
 		b.RunParallel(func(pb *testing.PB) {
-			conn := must(net.Dial("tcp", s.addr))
+			conn := must.Get(net.Dial("tcp", s.addr))
 			defer conn.Close()
 			for responses := bufio.NewReader(conn); pb.Next(); {
-				must(io.WriteString(conn, request))
-				response := must(http.ReadResponse(responses, nil))
-				if must(io.Copy(io.Discard, response.Body)); response.StatusCode != http.StatusOK {
+				must.Get(io.WriteString(conn, request))
+				response := must.Get(http.ReadResponse(responses, nil))
+				if must.Get(io.Copy(io.Discard, response.Body)); response.StatusCode != http.StatusOK {
 					b.Error(response.Status)
 				}
 			}
@@ -52,13 +53,13 @@ func BenchmarkSubmit(b *testing.B) {
 		inputs, r := api.NewInputsClient(s.grpc()), request(body)
 		b.RunParallel(func(pb *testing.PB) {
 			for pb.Next() {
-				must(inputs.Submit(s.ctx, r))
+				must.Get(inputs.Submit(s.ctx, r))
 			}
 		})
 	})
 	for _, each := range []int{1, 256} {
 		run(fmt.Sprint("stream-of-", each), func(b *testing.B, s *stack) {
-			stream := must(api.NewInputsClient(s.grpc()).SubmitStream(s.ctx))
+			stream := must.Get(api.NewInputsClient(s.grpc()).SubmitStream(s.ctx))
 			requests := slices.Repeat([]*api.SubmitRequest{request(body)}, each)
 			go func() {
 				for left := b.N; left > 0 && stream.Send(&api.SubmitStreamRequest{Requests: requests[:min(left, each)]}) == nil; {
@@ -66,7 +67,7 @@ func BenchmarkSubmit(b *testing.B) {
 				}
 			}()
 			for left := b.N; left > 0; {
-				for _, r := range must(stream.Recv()).Responses {
+				for _, r := range must.Get(stream.Recv()).Responses {
 					if left--; r.Error != nil {
 						b.Fatal(r.Error)
 					}

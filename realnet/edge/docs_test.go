@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet/harness"
 )
 
@@ -28,7 +29,7 @@ func TestManual(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
 	dir := t.TempDir()
-	seqnode := must(harness.Build(ctx, dir, harness.Seqnode))
+	seqnode := must.Get(harness.Build(ctx, dir, harness.Seqnode))
 	run := func(t *testing.T, args ...string) string {
 		var stderr bytes.Buffer
 		cmd := exec.CommandContext(ctx, "sh", args...)
@@ -46,14 +47,14 @@ func TestManual(t *testing.T) {
 		}
 	})
 
-	group := must(harness.NewGroup(dir))
+	group := must.Get(harness.NewGroup(dir))
 	defer group.Close()
-	dev := harness.Server{Addr: must(group.FreeAddr())}
-	dev.Process = must(group.Start("dev", seqnode, "dev", "--app", "counter", "--dir", filepath.Join(dir, "data"), "--http", dev.Addr))
+	dev := harness.Server{Addr: must.Get(group.FreeAddr())}
+	dev.Process = must.Get(group.Start("dev", seqnode, "dev", "--app", "counter", "--dir", filepath.Join(dir, "data"), "--http", dev.Addr))
 	if err := dev.WaitReady(ctx); err != nil {
 		t.Fatal(err)
 	}
-	manual := string(must(os.ReadFile(filepath.Join(repository, "docs/api.md"))))
+	manual := string(must.Get(os.ReadFile(filepath.Join(repository, "docs/api.md"))))
 	examples := regexp.MustCompile("(?m)^\\$ ((\\w+).*)\n((?:[^$`].*\n)*)").FindAllStringSubmatch(manual, -1)
 	if len(examples) != strings.Count(manual, "\n$ ") || len(examples) == 0 {
 		t.Fatalf("found %d examples", len(examples))

@@ -15,6 +15,7 @@ import (
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/evidence"
 	"github.com/sequencer/sequencer/examples/counter"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet"
 	"github.com/sequencer/sequencer/realnet/trust"
 	"github.com/sequencer/sequencer/transport/wire"
@@ -155,16 +156,16 @@ func TestRecordsAndProofs(t *testing.T) {
 
 func TestCallersAreWhoTheirTokensSay(t *testing.T) {
 	dir := t.TempDir()
-	authority := must(trust.OpenAuthority(dir))
+	authority := must.Get(trust.OpenAuthority(dir))
 	self := env.Identity{Name: "host", Rights: []env.Right{wire.RightGateway, wire.RightJournal}}
 	if err := authority.Issue(self, []string{"127.0.0.1"}, time.Hour); err != nil {
 		t.Fatal(err)
 	}
 	config := authority.Config(self.Name)
 	config.Tokens = filepath.Join(dir, "tokens")
-	token := "access_token=" + must(trust.AddToken(config.Tokens, env.Identity{Name: "alice"}))
-	s := newStack(t, stackConfig{host: realnet.HostConfig{Credentials: must(trust.Load(config))}})
-	tlsConfig := must(trust.Load(trust.Config{CA: config.CA})).ClientConfig()
+	token := "access_token=" + must.Get(trust.AddToken(config.Tokens, env.Identity{Name: "alice"}))
+	s := newStack(t, stackConfig{host: realnet.HostConfig{Credentials: must.Get(trust.Load(config))}})
+	tlsConfig := must.Get(trust.Load(trust.Config{CA: config.CA})).ClientConfig()
 	tlsConfig.NextProtos = nil
 	client := http.Client{Transport: &http.Transport{TLSClientConfig: tlsConfig, DisableKeepAlives: true}}
 
@@ -179,8 +180,8 @@ func TestCallersAreWhoTheirTokensSay(t *testing.T) {
 		{"POST", "submit?" + token, "a,bob,secret", 200},
 		{"POST", "submit?" + token, "a,alice,hers", 200},
 	} {
-		response := must(client.Do(must(http.NewRequestWithContext(s.ctx, c.method, "https://"+s.addr+"/v1/"+c.path, strings.NewReader(c.body)))))
-		if body := must(io.ReadAll(response.Body)); response.StatusCode != c.want {
+		response := must.Get(client.Do(must.Get(http.NewRequestWithContext(s.ctx, c.method, "https://"+s.addr+"/v1/"+c.path, strings.NewReader(c.body)))))
+		if body := must.Get(io.ReadAll(response.Body)); response.StatusCode != c.want {
 			t.Errorf("%s: %s %s, want %d", c.path, response.Status, body, c.want)
 		}
 		response.Body.Close()

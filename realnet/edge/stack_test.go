@@ -26,6 +26,7 @@ import (
 	"github.com/sequencer/sequencer/gateways/output"
 	"github.com/sequencer/sequencer/gateways/relay"
 	"github.com/sequencer/sequencer/gateways/signer"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/realnet"
 	"github.com/sequencer/sequencer/realnet/edge"
 	"github.com/sequencer/sequencer/transport"
@@ -76,13 +77,6 @@ type stackConfig struct {
 	host      realnet.HostConfig
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func newStack(t testing.TB, c stackConfig) *stack {
 	if c.app.New == nil {
 		c.app = mailApp()
@@ -95,27 +89,27 @@ func newStack(t testing.TB, c stackConfig) *stack {
 	t.Cleanup(cancel)
 	s := &stack{TB: t, ctx: ctx}
 	dirs := []string{t.TempDir(), t.TempDir(), t.TempDir()} // made first, so removed after the hosts close
-	s.node, s.host = must(realnet.NewHost(c.host)), must(realnet.NewHost(c.host))
+	s.node, s.host = must.Get(realnet.NewHost(c.host)), must.Get(realnet.NewHost(c.host))
 	t.Cleanup(s.node.Close)
 	t.Cleanup(s.host.Close)
 	s.addr = string(s.host.Addr())
 
-	must(s.node.Start(realnet.ProcessConfig{Dir: dirs[0]}, func(e env.Env) {
+	must.Get(s.node.Start(realnet.ProcessConfig{Dir: dirs[0]}, func(e env.Env) {
 		founders := []wire.Member{{ID: 1, Addr: e.Addr()}}
 		node.Start(e, node.Config{Cluster: "test", ID: 1, Founders: founders, App: c.app, Limits: node.DefaultLimits()})
 	}))
 	s.node.Serve()
 
 	source := transport.Config{Seeds: []env.Addr{s.node.Addr()}}
-	key := must(evidence.ParsePrivateKey([]byte(must(evidence.GenerateKey(rand.Reader, "signer")))))
+	key := must.Get(evidence.ParsePrivateKey([]byte(must.Get(evidence.GenerateKey(rand.Reader, "signer")))))
 	s.key = key.Public()
-	start := func(dir string, main func(env.Env)) { must(s.host.Start(realnet.ProcessConfig{Dir: dir}, main)) }
+	start := func(dir string, main func(env.Env)) { must.Get(s.host.Start(realnet.ProcessConfig{Dir: dir}, main)) }
 	start("", func(e env.Env) {
 		input.Start(e, input.Config{Cluster: "test", App: c.app, Nodes: source.Seeds, Limits: input.Limits{RequestTimeout: patience}})
 	})
 	start("", func(e env.Env) { relay.Start(e, relay.Config{Source: source}) })
 	var outputs *output.Gateway
-	outputProcess := must(s.host.Start(realnet.ProcessConfig{Dir: dirs[1]}, func(e env.Env) {
+	outputProcess := must.Get(s.host.Start(realnet.ProcessConfig{Dir: dirs[1]}, func(e env.Env) {
 		outputs = output.Start(e, output.Config{Source: source, Codec: c.app.Output})
 	}))
 	start(dirs[2], func(e env.Env) { signer.Start(e, signer.Config{Source: source, Key: key, Codec: c.app.Output}) })
@@ -141,7 +135,7 @@ func (s *stack) poll(what string, done func() bool) {
 func (s *stack) do(request, body string, headers ...string) (*http.Response, string) {
 	s.Helper()
 	method, path, _ := strings.Cut(request, " ")
-	r := must(http.NewRequestWithContext(s.ctx, method, "http://"+s.addr+path, strings.NewReader(body)))
+	r := must.Get(http.NewRequestWithContext(s.ctx, method, "http://"+s.addr+path, strings.NewReader(body)))
 	r.Header, r.Close = header(headers), true
 	if host := r.Header.Get("Host"); host != "" {
 		r.Host = host
@@ -151,7 +145,7 @@ func (s *stack) do(request, body string, headers ...string) (*http.Response, str
 		s.Fatal(err)
 	}
 	defer response.Body.Close()
-	return response, string(must(io.ReadAll(response.Body)))
+	return response, string(must.Get(io.ReadAll(response.Body)))
 }
 
 func header(lines []string) http.Header {
@@ -202,7 +196,7 @@ func (s *stack) write(conn *websocket.Conn, messages ...string) {
 }
 
 func (s *stack) grpc() *grpc.ClientConn {
-	conn := must(grpc.NewClient("passthrough:///"+s.addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))
+	conn := must.Get(grpc.NewClient("passthrough:///"+s.addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))
 	s.Cleanup(func() { conn.Close() })
 	return conn
 }

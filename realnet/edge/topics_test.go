@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/transport/api"
 )
 
@@ -14,11 +15,11 @@ import (
 type subscribeFunc func(*stack, *api.SubscribeRequest) (next func() *api.TopicMessage)
 
 func overGRPC(s *stack, r *api.SubscribeRequest) func() *api.TopicMessage {
-	stream := must(api.NewOutputsClient(s.grpc()).Subscribe(s.ctx, r))
-	waiting := must(stream.Recv()).Messages // the first mark says that it is in place
+	stream := must.Get(api.NewOutputsClient(s.grpc()).Subscribe(s.ctx, r))
+	waiting := must.Get(stream.Recv()).Messages // the first mark says that it is in place
 	return func() *api.TopicMessage {
 		for len(waiting) == 0 {
-			waiting = must(stream.Recv()).Messages
+			waiting = must.Get(stream.Recv()).Messages
 		}
 		m := waiting[0]
 		waiting = waiting[1:]

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sequencer/sequencer/examples/counter"
+	"github.com/sequencer/sequencer/internal/must"
 	"github.com/sequencer/sequencer/transport/api"
 )
 
@@ -96,7 +97,7 @@ func TestStreamsWithoutMarksEndWhenTheirSourceIsStale(t *testing.T) {
 	s := newStack(t, stackConfig{})
 	s.post("a,,x")
 	bare := s.socket("/v1/topics/a?from=0")
-	records := must(http.Get("http://" + s.addr + "/v1/records?follow"))
+	records := must.Get(http.Get("http://" + s.addr + "/v1/records?follow"))
 	defer records.Body.Close()
 	s.read(bare)
 	s.node.Close()
@@ -113,12 +114,12 @@ func TestShutdownIsPromptWithStreamsOpen(t *testing.T) {
 	topic, submit := s.socket("/v1/topics/quiet"), s.socket("/v1/submit")
 	s.socket("/v1/topics/loud") // stalled
 	overGRPC(s, &api.SubscribeRequest{Topic: "loud"})
-	stream := must(api.NewOutputsClient(s.grpc()).Subscribe(s.ctx, &api.SubscribeRequest{Topic: "quiet"}))
-	must(stream.Recv())
+	stream := must.Get(api.NewOutputsClient(s.grpc()).Subscribe(s.ctx, &api.SubscribeRequest{Topic: "quiet"}))
+	must.Get(stream.Recv())
 	for range 8 {
 		s.post("loud,," + strings.Repeat("x", 1<<20))
 	}
-	records := must(http.Get("http://" + s.addr + "/v1/records?from=9&follow"))
+	records := must.Get(http.Get("http://" + s.addr + "/v1/records?from=9&follow"))
 	defer records.Body.Close()
 
 	began := time.Now()

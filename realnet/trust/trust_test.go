@@ -9,23 +9,17 @@ import (
 	"time"
 
 	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/internal/must"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func newFiles(t *testing.T) (a *Authority, c Config, token string) {
 	a, err := OpenAuthority(t.TempDir())
-	check(t, err)
-	check(t, a.Issue(env.Identity{Name: "node"}, []string{"localhost"}, time.Hour))
+	must.Succeed(t, err)
+	must.Succeed(t, a.Issue(env.Identity{Name: "node"}, []string{"localhost"}, time.Hour))
 	c = a.Config("node")
 	c.Tokens = filepath.Join(a.dir, "tokens.toml")
 	token, err = AddToken(c.Tokens, env.Identity{Name: "a \"quoted\"\nname"})
-	check(t, err)
+	must.Succeed(t, err)
 	return a, c, token
 }
 
@@ -33,12 +27,12 @@ func TestSecretsArePrivate(t *testing.T) {
 	a, c, token := newFiles(t)
 	for _, path := range []string{c.Key, c.Tokens, a.Config("ca").Key} {
 		info, err := os.Stat(path)
-		check(t, err)
+		must.Succeed(t, err)
 		if data, _ := os.ReadFile(path); info.Mode().Perm() != 0o600 || bytes.Contains(data, []byte(token)) {
 			t.Errorf("%s has mode %v, or holds the token", path, info.Mode())
 		}
 	}
-	check(t, os.Chmod(c.Key, 0o644))
+	must.Succeed(t, os.Chmod(c.Key, 0o644))
 	if _, err := Load(c); err == nil || !strings.Contains(err.Error(), "chmod 600") {
 		t.Errorf("a key that anyone can read: %v", err)
 	}
@@ -48,11 +42,11 @@ func TestFilesSavedOnWindowsLoad(t *testing.T) {
 	_, c, token := newFiles(t)
 	for _, path := range []string{c.CA, c.Cert, c.Key, c.Tokens} {
 		data, err := os.ReadFile(path)
-		check(t, err)
-		check(t, os.WriteFile(path, []byte("\ufeff"+strings.ReplaceAll(string(data), "\n", "\r\n")), 0o600))
+		must.Succeed(t, err)
+		must.Succeed(t, os.WriteFile(path, []byte("\ufeff"+strings.ReplaceAll(string(data), "\n", "\r\n")), 0o600))
 	}
 	creds, err := Load(c)
-	check(t, err)
+	must.Succeed(t, err)
 	if id, err := creds.Bearer(token); id.Name != "a \"quoted\"\nname" {
 		t.Errorf("the token belongs to %q: %v", id.Name, err)
 	}
@@ -61,8 +55,8 @@ func TestFilesSavedOnWindowsLoad(t *testing.T) {
 func TestABrokenFileKeepsTheLastGoodValue(t *testing.T) {
 	_, c, token := newFiles(t)
 	creds, err := Load(c)
-	check(t, err)
-	check(t, os.WriteFile(c.Tokens, []byte("[[token]]\ntitle = 'x'"), 0o600))
+	must.Succeed(t, err)
+	must.Succeed(t, os.WriteFile(c.Tokens, []byte("[[token]]\ntitle = 'x'"), 0o600))
 	creds.tokens.checked = time.Time{}
 	if _, err := creds.Bearer(token); err != nil {
 		t.Errorf("while the file is broken: %v", err)

@@ -1,6 +1,7 @@
 // Package console is the page at the root of every server: members, leader, lag,
 // throughput, the newest records, and a proof check that runs in the browser. It
-// reads the cluster through the SDK, and changes nothing.
+// reads the cluster through the SDK, and changes nothing. It may import the SDK,
+// what the SDK imports, and package monitor.
 package console
 
 import (

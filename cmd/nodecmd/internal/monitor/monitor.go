@@ -42,7 +42,7 @@ type Config struct {
 
 // Register adds the routes and the gRPC service to a host, before it serves.
 func Register(h *realnet.Host, c Config) {
-	h.Handle("GET /healthz", check(c.Subjects, Alive))
+	h.Handle("GET /healthz", check(c.Subjects, alive))
 	h.Handle("GET /readyz", check(c.Subjects, Ready))
 	h.Handle("GET /metrics", Restrict(h, "", metricsHandler(c)))
 	health.RegisterHealthServer(h, healthServer{subjects: c.Subjects})
@@ -69,8 +69,8 @@ func Restrict(h *realnet.Host, right env.Right, next http.Handler) http.Handler 
 	})
 }
 
-// Alive says which subjects' loops are stopped or stuck, if any.
-func Alive(ctx context.Context, subjects []Subject) error {
+// alive says which subjects' loops are stopped or stuck, if any.
+func alive(ctx context.Context, subjects []Subject) error {
 	return each(ctx, subjects, func(_ Subject, done func(error)) { done(nil) })
 }
 
