@@ -55,3 +55,12 @@ func TestCommandLinesInTheManualAndJobsParse(t *testing.T) {
 		}
 	}
 }
+
+func TestProbesAreNamedAsTheManualSays(t *testing.T) {
+	style := regexp.MustCompile(`^[a-z]+\.[a-z]+(-[a-z]+)*$`)
+	for _, probe := range scenarios.System().Probes {
+		if !style.MatchString(probe.Name()) {
+			t.Errorf("the probe %q is not named like node.snapshot-taken", probe.Name())
+		}
+	}
+}
