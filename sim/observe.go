@@ -60,6 +60,7 @@ func (w *World) OnExit(fn func(*Process, Exit)) (remove func()) { return w.obser
 func (w *World) OnPulse(fn func()) { w.observers.pulses = append(w.observers.pulses, fn) }
 
 // DescribeMessages sets how traces show a message. It is not called otherwise.
+// By default they show its service, or a datagram that is short text as it is.
 func (w *World) DescribeMessages(describe func(Message) string) { w.observers.describe = describe }
 
 // Visit tells a guided search that the system is in an abstract state: a hash
@@ -96,6 +97,12 @@ func (w *World) traceMessage(kind Kind, parent uint64, m Message) {
 	text := string(m.Service)
 	if w.observers.describe != nil {
 		text = w.observers.describe(m)
+	} else if kind == KindDatagram && isShortText(m.Data) {
+		text = string(m.Data)
 	}
 	w.traceStep(Event{Kind: kind, Parent: parent, Peer: m.From.name, Text: text, Bytes: len(m.Data)})
+}
+
+func isShortText(data []byte) bool {
+	return len(data) <= 80 && !slices.ContainsFunc(data, func(b byte) bool { return b < ' ' || b > '~' })
 }

@@ -59,7 +59,8 @@ func Seeds(n int) []uint64 {
 
 // Explore runs the system on Seeds(runs), on all cores. At the first failure it
 // shrinks the plan, saves it with its report and diagrams under sim-out/TESTNAME,
-// and fails the test.
+// and fails the test. It also makes one run again on other dates, to catch a use
+// of time.Now.
 func Explore(t testing.TB, system *trial.System, runs int) *explore.Summary {
 	t.Helper()
 	return ExploreShape(t, system, runs, trial.Shape{})
@@ -84,9 +85,13 @@ func ExploreShape(t testing.TB, system *trial.System, runs int, shape trial.Shap
 	s := explore.NewSummary(system, campaign, explore.Whole())
 	x.Explore(t.Context(), s)
 	if s.Failed == 0 {
+		rejectClock(t, system, system.Generate(campaign.Seed, shape))
 		return s
 	}
 	f := s.Failures[0]
+	if f.Invariant != explore.InvariantHang {
+		rejectClock(t, system, system.Generate(f.Seed, shape))
+	}
 	if err := x.ShrinkFailure(t.Context(), f); err != nil {
 		t.Logf("the plan was not shrunk: %v", err)
 	}

@@ -68,7 +68,7 @@ func TestSeedFlagPicksOneRun(t *testing.T) {
 	var seen []uint64
 	system := toy.System(false)
 	system.Plan = func(g *trial.Generator) { seen = append(seen, g.Plan.Seed) }
-	if Explore(t, system, 50); !slices.Equal(seen, Seeds(50)) || seen[0] != seed {
+	if Explore(t, system, 50); !slices.Equal(slices.Compact(seen), Seeds(50)) || seen[0] != seed {
 		t.Errorf("it ran the seeds %v", seen)
 	}
 }
