@@ -77,7 +77,9 @@ func (c *cluster) exited(p *sim.Process, exit sim.Exit) {
 		c.After(restartAfter, p.Start)
 	case c.doomed && errors.Is(exit.Err, node.ErrBeyondRepair):
 	case exit.Err == nil || !c.provoked[p]:
-		c.Fail(invariantNoStop, "%s %v, and no disk error had given it cause", p.Name(), exit)
+		if !c.replay.BlameMachine() { // a node stops when its state machine has gone astray
+			c.Fail(invariantNoStop, "%s %v, and no disk error had given it cause", p.Name(), exit)
+		}
 	}
 }
 

@@ -31,7 +31,7 @@ type Replay struct {
 func NewReplay(fail Fail, l *Ledger, app machine.App, judge Judge) *Replay {
 	r := &Replay{fail: fail, ledger: l, journal: l.journal, app: app, judge: judge, reference: machine.NewRunner(app.New())}
 	l.journal.OnRecord(r.journaled)
-	l.journal.explain = r.blameMachine
+	l.journal.explain = r.BlameMachine
 	return r
 }
 
@@ -42,7 +42,7 @@ func (r *Replay) journaled(rec *record.Record) {
 	if at, set := r.NextTimer(); set && at < rec.Time && rec.Kind != record.KindTimer && r.journal.Record(rec.Seq-1).Time < rec.Time {
 		r.fail(TimersFire, "seq %d was applied although a timer was %v overdue", rec.Seq, rec.Time.UTC().Sub(at.UTC()))
 	}
-	if got := apply(r.reference, rec); !got.equal(step{outputs: rec.Outputs}) && !r.blameMachine() {
+	if got := apply(r.reference, rec); !got.equal(step{outputs: rec.Outputs}) && !r.BlameMachine() {
 		r.fail(ReplayMatches, "seq %d has the outputs %v, but a replay gives %v", rec.Seq, step{outputs: rec.Outputs}, got)
 	}
 	if r.judge == nil {
@@ -55,12 +55,15 @@ func (r *Replay) journaled(rec *record.Record) {
 
 // Finish checks the answers to queries, and the state machine's snapshots.
 func (r *Replay) Finish() {
-	const every, lateBy = 64, 3
+	every, lateBy := uint64(64), uint64(3)
+	if r.journal.Last() < 2*every {
+		every, lateBy = 2, 1 // so that a plan can shrink to a few records, and still fail
+	}
 	got := r.transcript(every, lateBy)
 	want := r.walk(
 		func(rec *record.Record) step { return step{outputs: rec.Outputs} },
 		func(a answer) step { return step{outputs: []record.Output{{Data: a.answer}}} })
-	if i := firstDifference(want, got); i >= 0 && !r.blameMachine() {
+	if i := firstDifference(want, got); i >= 0 && !r.BlameMachine() {
 		r.fail(ReplayMatches, "%s was %v, but a replay gives %v", want[i].what(), want[i], got[i])
 	}
 }
@@ -189,9 +192,9 @@ func (r *Replay) restore(write func(io.Writer) error, seq uint64) (*machine.Runn
 	return runner, err
 }
 
-// blameMachine looks for the cause of a difference in the state machine itself,
+// BlameMachine looks for the cause of a difference in the state machine itself,
 // and reports whether it found one.
-func (r *Replay) blameMachine() bool {
+func (r *Replay) BlameMachine() bool {
 	// A map of two entries comes out in its other order one time in eight.
 	const replays = 64
 	base := r.transcript(0, 0)
