@@ -45,7 +45,8 @@ type App struct {
 	New func() StateMachine
 	// Check refuses an input before it takes a seq. It sees no state.
 	Check func(input []byte) error
-	// Input translates at the input gateway. The default passes bytes through.
+	// Input translates at the input gateway. By default inputs pass through, and
+	// replies come in JSON as base64; Verbatim passes those through too.
 	Input InputCodec
 	// Output routes at the output gateway. The default publishes nothing.
 	Output OutputCodec
