@@ -36,6 +36,12 @@ var arrows = map[string][]string{
 	"examples/log":     {"core/machine", "core/record"},
 	"examples/kv":      {"core/machine", "core/record", "internal/flat"},
 
+	"examples/exchange":            {"core/machine", "core/record"},
+	"examples/exchange/simulation": {"core/machine", "core/record", "examples/exchange", "scenarios"},
+	"examples/exchange/cmd":        {"examples/exchange", "cmd/nodecmd", "scenarios", "sim/simcmd"},
+	"examples/lock":                {"core/env"},
+	"examples/lock/cmd":            {"core/env", "examples/lock", "realnet"},
+
 	// One workload runs on simulated and on real processes.
 	"scenarios/workload":  {"core", "transport", "examples", "sim/check", "sim/plan"},
 	"scenarios/invariant": {"core", "transport", "evidence"},
@@ -52,6 +58,8 @@ var barred = map[string][]string{
 	"cmd/seqsim":  {"sim/kit", "sim/simtest", "go.uber.org/mock", "pgregory.net/rapid"},
 	"cmd/seqctl":  {"sim", "scenarios", "testing"},
 	"client":      {"sim", "scenarios", "testing", "core/node"},
+
+	"examples/exchange/cmd/exchange-node": {"sim", "scenarios", "testing"},
 }
 
 const raft, raftImporter = "go.etcd.io/raft", "core/consensus"
