@@ -133,15 +133,3 @@ func (g *Gateway) release(bytes int) {
 	g.bytes -= bytes
 	g.stopIfDrained()
 }
-
-const (
-	probeOverloaded   env.Sometimes = "input.overloaded"
-	probeUnknown      env.Sometimes = "input.outcome-unknown"
-	probeUpstreamLost env.Sometimes = "input.node-lost"
-	buggifyRefuse     env.Buggify   = "input.refuse-to-forward"
-)
-
-// Probes lists the package's probes.
-func Probes() []env.Probe {
-	return []env.Probe{probeOverloaded, probeUnknown, probeUpstreamLost, buggifyRefuse}
-}

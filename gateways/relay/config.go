@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sequencer/sequencer/core/env"
-	"github.com/sequencer/sequencer/gateways/internal/feed"
 	"github.com/sequencer/sequencer/transport"
 )
 
@@ -59,12 +57,3 @@ func (l Limits) withDefaults() Limits {
 		PollInterval: cmp.Or(l.PollInterval, 10*time.Millisecond),
 	}
 }
-
-const (
-	probeFromDisk env.Sometimes = "relay.history-read-from-disk"
-	probeStale    env.Sometimes = "relay.reported-stale"
-	buggifyOne    env.Buggify   = "relay.send-one-record"
-)
-
-// Probes lists the package's probes.
-func Probes() []env.Probe { return append(feed.Probes(), probeFromDisk, probeStale, buggifyOne) }

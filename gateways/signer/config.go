@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/machine"
 	"github.com/sequencer/sequencer/evidence"
-	"github.com/sequencer/sequencer/gateways/internal/feed"
 	"github.com/sequencer/sequencer/transport"
 )
 
@@ -72,17 +70,4 @@ func (l Limits) withDefaults() Limits {
 		CommitInterval: cmp.Or(l.CommitInterval, time.Second),
 		Wait:           cmp.Or(l.Wait, time.Second),
 	}
-}
-
-const (
-	alwaysCommitted env.Always    = "signer.signs-only-committed"
-	probeResumed    env.Sometimes = "signer.resumed-from-disk"
-	probeBlock      env.Sometimes = "signer.block-signed"
-	probeHead       env.Sometimes = "signer.head-signed"
-	probeRepaired   env.Sometimes = "signer.tile-rebuilt"
-)
-
-// Probes lists the package's probes.
-func Probes() []env.Probe {
-	return append(feed.Probes(), alwaysCommitted, probeResumed, probeBlock, probeHead, probeRepaired)
 }
