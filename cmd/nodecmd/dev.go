@@ -37,7 +37,7 @@ func devCommand(apps []machine.App) *cobra.Command {
 One address serves HTTP, WebSocket, gRPC, seqctl and the console. The data stays in
 --dir from one run to the next; delete that to start afresh.`,
 		Example: `  seqnode dev
-  seqnode dev --app kv --dir /tmp/kv --http 127.0.0.1:9000`,
+  seqnode dev --app kv --dir kv-data --http 127.0.0.1:9000`,
 		Args: cobra.NoArgs,
 	}
 	f, app, loadKeys, dir := addServerFlags(cmd), addOptionalAppFlag(cmd, apps), addClientKeysFlag(cmd), "seqnode-dev"

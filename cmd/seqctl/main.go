@@ -1,5 +1,5 @@
 // Command seqctl is the operator's and client's command line, with the codecs of
-// the example applications.
+// the example applications. It may import anything but the simulator.
 package main
 
 import (

@@ -1,5 +1,6 @@
 // Command seqnode runs the sequencer's nodes and gateways, with the example
-// applications. For an application of your own, copy this file.
+// applications. For an application of your own, copy this file. It may import
+// anything but the simulator.
 package main
 
 import (

@@ -1,4 +1,5 @@
-// Seqsim runs the sequencer in the simulator, and against real processes.
+// Command seqsim runs the sequencer in the simulator, and against real processes.
+// It may import anything but sim/kit and sim/simtest, which are for tests.
 package main
 
 import (

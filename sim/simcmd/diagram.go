@@ -129,7 +129,7 @@ func (f *contractFlags) print(w io.Writer, found *contract.Result, changes []con
 
 type exportOptions struct {
 	diagram.Drawing
-	plan   *PlanFlags
+	plan   *planFlags
 	filter traceFlags
 	format diagram.Format
 	out    string
@@ -145,7 +145,7 @@ func (t tool) exportCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return t.export(cmd, &o) },
 	}
-	o.plan = AddPlanFlags(cmd, t.system)
+	o.plan = addPlanFlags(cmd, t.system)
 	cmd.Flags().StringVar(&o.out, "out", "", "write the diagram to this `file`, and not to stdout")
 	formats := []string{string(diagram.PlantUML), string(diagram.Mermaid)}
 	addFlag(cmd, "format", "name", "plantuml or mermaid (default: mermaid if --out ends in .mmd)", func(text string) error {

@@ -176,8 +176,8 @@ func seedArgs(seed uint64, shape trial.Shape) []string {
 	return args
 }
 
-// PlanFlags are the flags that pick one plan: --plan, or --seed and the shape.
-type PlanFlags struct {
+// planFlags are the flags that pick one plan: --plan, or --seed and the shape.
+type planFlags struct {
 	cmd    *cobra.Command
 	system *trial.System
 	seed   uint64
@@ -185,9 +185,9 @@ type PlanFlags struct {
 	shape  trial.Shape
 }
 
-// AddPlanFlags gives a command the flags that pick one plan.
-func AddPlanFlags(cmd *cobra.Command, system *trial.System) *PlanFlags {
-	f := &PlanFlags{cmd: cmd, system: system}
+// addPlanFlags gives a command the flags that pick one plan.
+func addPlanFlags(cmd *cobra.Command, system *trial.System) *planFlags {
+	f := &planFlags{cmd: cmd, system: system}
 	cmd.Flags().Uint64Var(&f.seed, "seed", 0, "expand this seed into a plan")
 	cmd.Flags().StringVar(&f.file, "plan", "", "read the plan from this `file`")
 	AddShapeFlags(cmd, system, &f.shape)
@@ -195,7 +195,7 @@ func AddPlanFlags(cmd *cobra.Command, system *trial.System) *PlanFlags {
 }
 
 // Plan returns the plan that the flags pick. Its errors are bad usage.
-func (f *PlanFlags) Plan() (*plan.Plan, error) {
+func (f *planFlags) Plan() (*plan.Plan, error) {
 	flags := f.cmd.Flags()
 	if !flags.Changed("plan") {
 		if !flags.Changed("seed") {
@@ -219,7 +219,7 @@ func (f *PlanFlags) Plan() (*plan.Plan, error) {
 }
 
 // Command spells out the command line that gives this plan to a subcommand.
-func (f *PlanFlags) Command(subcommand string) string {
+func (f *planFlags) Command(subcommand string) string {
 	if f.file != "" {
 		return Command(subcommand, "--plan", f.file)
 	}

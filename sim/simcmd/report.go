@@ -19,7 +19,7 @@ import (
 )
 
 type reportOptions struct {
-	plan          *PlanFlags
+	plan          *planFlags
 	out, listen   string
 	serve, asJSON bool
 }
@@ -45,7 +45,7 @@ is any directory of pages, such as the store of live runs.`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return t.report(cmd, &o, args) },
 	}
-	o.plan = AddPlanFlags(cmd, t.system)
+	o.plan = addPlanFlags(cmd, t.system)
 	flags := cmd.Flags()
 	flags.StringVar(&o.out, "out", "", "write the page to this `file` (default: "+filepath.Join(explore.DefaultDir, "report.html")+", or "+indexFile+" in DIR)")
 	flags.BoolVar(&o.serve, "serve", false, "then serve it on loopback, until Ctrl-C")
@@ -95,7 +95,7 @@ func (t tool) report(cmd *cobra.Command, o *reportOptions, args []string) (err e
 	}))
 }
 
-func (t tool) runPage(cmd *cobra.Command, source *PlanFlags) (reportResult, func(io.Writer) error, error) {
+func (t tool) runPage(cmd *cobra.Command, source *planFlags) (reportResult, func(io.Writer) error, error) {
 	result := reportResult{OK: true, Report: filepath.Join(explore.DefaultDir, "report.html")}
 	p, err := source.Plan()
 	if err != nil {

@@ -19,7 +19,7 @@ import (
 )
 
 type runOptions struct {
-	plan                    *PlanFlags
+	plan                    *planFlags
 	trace                   traceFlags
 	stopAt                  uint64
 	savePlan                string
@@ -50,7 +50,7 @@ func (t tool) runCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return t.run(cmd, &o) },
 	}
-	o.plan = AddPlanFlags(cmd, t.system)
+	o.plan = addPlanFlags(cmd, t.system)
 	o.trace.add(cmd)
 	flags := cmd.Flags()
 	flags.Uint64Var(&o.stopAt, "stop-at", 0, "end after this `step` and show each process; a debugger can break on simcmd.Breakpoint just before it")

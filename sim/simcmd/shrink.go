@@ -46,7 +46,7 @@ plan does not fail.`,
 		Example: examples(t.name, "shrink --seed 42", "shrink --plan big.plan --out small.plan --effort 100000000"),
 		Args:    cobra.NoArgs,
 	}
-	source := AddPlanFlags(cmd, t.system)
+	source := addPlanFlags(cmd, t.system)
 	addJobsFlag(cmd, &x.Jobs)
 	addJSONFlag(cmd, &asJSON)
 	cmd.Flags().StringVar(&file, "out", "", "write the shrunk plan to this `file`")
