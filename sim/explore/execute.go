@@ -105,7 +105,8 @@ func stackOf(header string) string {
 }
 
 // ExecuteTwice is Execute, and then a second run. If the two differ, the result
-// is a failure that names the first step at which they do.
+// is a failure that names the first step at which they do: the one that both had,
+// or else InvariantDeterminism.
 func (x Explorer) ExecuteTwice(ctx context.Context, p *plan.Plan, prepare ...func(*trial.Run)) (trial.Result, error) {
 	var first, second []uint64
 	digests := func(list *[]uint64) func(*trial.Run) {
@@ -126,7 +127,13 @@ func (x Explorer) ExecuteTwice(ctx context.Context, p *plan.Plan, prepare ...fun
 	for same < min(len(first), len(second)) && first[same] == second[same] {
 		same++
 	}
-	result.Failure, result.Evidence = x.divergence(ctx, p, uint64(same)+1), nil
+	divergence := x.divergence(ctx, p, uint64(same)+1)
+	if result.Failure != nil && kindOf(again) == kindOf(result) {
+		// The system's own verdict may name the cause, so it stays on top.
+		result.Failure.Message += "\n" + divergence.Message
+		return result, ctx.Err()
+	}
+	result.Failure, result.Evidence = divergence, nil
 	return result, ctx.Err()
 }
 
