@@ -45,6 +45,10 @@ type Summary struct {
 	// Unfinished counts bytes after Last that are no record: a write that was
 	// under way or torn, or damage to the newest records.
 	Unfinished int64 `json:"unfinished_bytes,omitempty"`
+	// Salvaged counts the last records that a restore derived from the WAL, since
+	// the journal lacks them. LogUnused is why it could not look for any.
+	Salvaged  uint64 `json:"salvaged,omitempty"`
+	LogUnused error  `json:"-"`
 	// IsBackup says that a manifest vouches for Last. A data directory's journal
 	// may end before the last input that was acknowledged.
 	IsBackup bool `json:"-"`
@@ -118,6 +122,8 @@ func (s *source) app(apps []machine.App) (machine.App, error) {
 	return apps[0], nil
 }
 
+func damageAt(seq uint64) error { return &journal.DamageError{Seq: seq, File: node.JournalDir + "/"} }
+
 // pages hands the records from a seq through another to use, a page at a time.
 func (s *source) pages(from, through uint64, use func(record.Frames, func(error)), done func(error)) {
 	if from > through {
@@ -126,7 +132,7 @@ func (s *source) pages(from, through uint64, use func(record.Frames, func(error)
 	}
 	s.reader.Read(from, pageBytes, func(frames record.Frames, err error) {
 		if err == nil && len(frames) == 0 {
-			err = &journal.DamageError{Seq: from, File: node.JournalDir + "/"}
+			err = damageAt(from)
 		}
 		if err != nil {
 			done(err)

@@ -45,6 +45,8 @@ type replay struct {
 	source
 	apps     []machine.App
 	progress func(seq, last uint64)
+	image    snapshot.Image
+	salvage  *salvage          // may be nil
 	snapshot snapshot.Contents // zero, unless one was found
 	unusable error             // why none was
 	replayer *Replayer
@@ -58,6 +60,7 @@ func newReplay(e env.Env, dir string, apps []machine.App, progress func(seq, las
 func (r *replay) loadSnapshot(done func(error)) {
 	snapshot.Peek(r.disk, path.Join(r.dir, node.SnapshotDir), func(image snapshot.Image, err error) {
 		if r.unusable = errors.New("there is no snapshot"); image != nil {
+			r.image = image
 			r.snapshot, r.unusable = snapshot.Decode(image)
 		}
 		if image != nil && !errors.Is(r.unusable, snapshot.ErrDamaged) {
@@ -96,7 +99,7 @@ func (r *replay) prepare(done func(error)) {
 func (r *replay) run(done func(error)) {
 	var verdict error
 	replayAll := func(done func(error)) {
-		r.pages(r.First, r.Last, r.page, func(err error) {
+		finish := func(err error) {
 			if end := r.replayer.at; err == nil && r.Hash != 0 && r.Hash != end.Hash {
 				err = fmt.Errorf("the journal at seq %d is not the one that was backed up", end.Seq)
 			}
@@ -105,7 +108,8 @@ func (r *replay) run(done func(error)) {
 				verdict, err = err, nil
 			}
 			done(err)
-		})
+		}
+		r.pages(r.First, r.Last, r.page, func(err error) { r.extend(err, finish) })
 	}
 	steps := []diskio.Step{replayAll}
 	if r.target != nil {
@@ -117,7 +121,7 @@ func (r *replay) run(done func(error)) {
 func (r *replay) page(frames record.Frames, next func(error)) {
 	replayed, failed := r.replayer.Apply(frames)
 	if r.progress != nil {
-		r.progress(r.replayer.at.Seq, r.Last)
+		r.progress(min(r.replayer.at.Seq, r.Last), r.Last)
 	}
 	if r.target == nil {
 		next(failed)

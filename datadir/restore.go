@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/sequencer/sequencer/core/env"
-	"github.com/sequencer/sequencer/core/journal"
 	"github.com/sequencer/sequencer/core/machine"
 	"github.com/sequencer/sequencer/core/node"
 	"github.com/sequencer/sequencer/core/snapshot"
@@ -34,12 +33,14 @@ type RestoreConfig struct {
 }
 
 // Restore makes the data directory for the lowest founder of a new cluster. It
-// checks every record, and replays those after the snapshot. Client sessions and
-// idempotency keys are left behind. A node refuses the directory unless Restore
-// has finished. A *journal.DamageError says what Through or After must leave out.
+// checks every record, and replays those after the snapshot. What a node's journal
+// lacks at its end, it derives from the WAL. Client sessions and idempotency keys
+// are left behind. A node refuses the directory unless Restore has finished.
+// A *journal.DamageError says what Through or After must leave out.
 func Restore(e env.Env, c RestoreConfig, done func(Summary, error)) {
 	r := newReplay(e, c.Source, c.Apps, c.Progress)
 	r.target = &target{env: e}
+	openLog := func(done func(error)) { r.openLog(e, c.Through, done) }
 	check := func(done func(error)) { done(r.bound(c)) }
 	mark := func(done func(error)) { node.MarkRestored(e, c.Cluster, r.App, done) }
 	seed := func(done func(error)) {
@@ -54,7 +55,7 @@ func Restore(e env.Env, c RestoreConfig, done func(Summary, error)) {
 	diskio.Run(func(err error) {
 		r.Cluster = c.Cluster
 		done(r.Summary, err)
-	}, r.open, r.loadSnapshot, r.measure, check, r.prepare, r.target.claim, mark, r.run, seed)
+	}, r.open, r.loadSnapshot, r.measure, openLog, check, r.prepare, r.target.claim, mark, r.run, seed)
 }
 
 // bound settles the last record to restore, or says why nothing should be.
@@ -69,12 +70,16 @@ func (r *replay) bound(c RestoreConfig) error {
 		return errors.New("the source is a backup that was never finished")
 	case c.After > r.snapshot.Meta.Journal.Seq:
 		return fmt.Errorf("the records after seq %d are needed to rebuild the state", r.snapshot.Meta.Journal.Seq)
-	case c.Through > r.Last || c.Through != 0 && c.Through < r.First:
-		return fmt.Errorf("seq %d is not in the journal, which goes from %d to %d", c.Through, r.First, r.Last)
-	case c.Through == 0 && (r.snapshot.Meta.Journal.Seq > r.Last || r.Unfinished > 0):
-		return &journal.DamageError{Seq: r.Last + 1, File: node.JournalDir + "/"}
+	case c.Through > r.Last && r.salvage == nil || c.Through != 0 && c.Through < r.First:
+		return notInJournal(c.Through, r.First, r.Last)
+	case c.Through == 0 && (r.snapshot.Meta.Journal.Seq > r.Last || r.Unfinished > 0 && r.salvage == nil):
+		return damageAt(r.Last + 1)
 	case c.Through != 0 && c.Through < r.Last:
 		r.Last, r.Hash, r.Unfinished = c.Through, 0, 0
 	}
 	return nil
+}
+
+func notInJournal(seq, first, last uint64) error {
+	return fmt.Errorf("seq %d is not in the journal, which goes from %d to %d", seq, first, last)
 }

@@ -101,6 +101,30 @@ func TestRestoreThroughASeq(t *testing.T) {
 	run(c.Machine, c.nodes[0].Disk(), restore("new", 16)).wantError(t, "no state is known to start from")
 }
 
+func TestRestoreKeepsWhatOnlyTheLogHas(t *testing.T) {
+	salvaged := uint64(0)
+	for seed := range uint64(20) {
+		c := busy(t, seed, 1, seed%2 == 1)
+		c.submit("once")
+		c.submit("once") // in the log twice, and in the journal once
+		c.count(int(seed % 5))
+		c.nodes[0].PowerOff()
+		last := 31 + seed%5
+		restored := run(c.Machine, c.nodes[0].Disk(), restore("new", 0))
+		if restored.err != nil || restored.Last != last {
+			t.Fatalf("seed %d: %d inputs were acknowledged, and the restore is %+v", seed, last, restored)
+		}
+		salvaged += restored.Salvaged
+		newCluster(c.Machine, "new", 1, restored.disk).wantNext(last + 1)
+		if o := run(c.Machine, c.nodes[0].Disk(), restore("new", last-1)); o.err != nil || o.Last != last-1 {
+			t.Fatalf("seed %d: through %d, the restore is %+v", seed, last-1, o)
+		}
+	}
+	if salvaged == 0 {
+		t.Error("no journal lost a record")
+	}
+}
+
 func TestRestoreAfterASeq(t *testing.T) {
 	c := busy(t, 1, 1, false)
 	disk := c.nodes[0].Disk()

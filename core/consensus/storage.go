@@ -44,6 +44,19 @@ func (r *Replica) recover(stored Stored) {
 	r.sync(nil)
 }
 
+// Proposals returns the entries after a snapshot that are for Host.Apply, whether
+// or not they are known to be committed.
+func Proposals(log wal.Recovered, snapshot wal.Mark) (proposals []wal.Entry) {
+	continues := log.Base == snapshot
+	for _, e := range log.Entries {
+		if continues && pb.EntryType(e.Type) == pb.EntryNormal && len(e.Data) > 0 {
+			proposals = append(proposals, e)
+		}
+		continues = continues || snapshot == wal.Mark{Index: e.Index, Term: e.Term}
+	}
+	return proposals
+}
+
 func (r *Replica) resetLog(to wal.Mark) {
 	r.log, r.snapshot = memoryLog{base: to}, to
 	r.wal.Reset(r.state, to)

@@ -36,11 +36,18 @@ func (n *Node) blocked() bool {
 }
 
 func (n *Node) apply(term uint64, entry []byte) {
+	prev := n.state.position
+	n.derive(term, entry)
+	n.journalEntry(prev)
+}
+
+// derive carries out an entry, and leaves its records in n.frames.
+func (n *Node) derive(term uint64, entry []byte) {
 	ours := term == n.ledTerm
 	if ours {
 		n.pendingBytes -= len(entry)
 	}
-	prev, r := n.state.position, flat.NewReader(entry)
+	r := flat.NewReader(entry)
 	if header := readEntryHeader(&r); r.Err() == nil {
 		n.state.sessions.Advance(max(header.time, n.state.now()), header.limits)
 		n.noteTime(n.state.now())
@@ -58,7 +65,6 @@ func (n *Node) apply(term uint64, entry []byte) {
 	if err := r.Err(); err != nil {
 		n.fail(fmt.Errorf("cannot read a log entry: %w", err))
 	}
-	n.journalEntry(prev)
 }
 
 // journalEntry stores the entry's records, also those before one that failed.

@@ -83,7 +83,7 @@ func (n *Node) save(image snapshot.Image, saved func()) {
 
 // trim keeps every record after the snapshot, so that a replay stays possible.
 func (n *Node) trim() {
-	if before := min(n.state.trimBefore, n.savedSeq); before > n.journal.First() {
+	if before := min(n.state.trimBefore, n.savedSeq); before > 0 && before > n.journal.First() {
 		n.journal.Trim(before)
 	}
 }

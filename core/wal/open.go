@@ -41,10 +41,7 @@ func Create(e env.Env, dir string, o Options, done func(*Log, error)) {
 // ErrDamaged, the refusal of a newer version, or else transient.
 func Open(e env.Env, dir string, o Options, done func(*Log, Recovered, error)) {
 	r := &recovery{log: newLog(e, dir, o), disk: e.Disk()}
-	r.read = func(number uint32, done func([][]byte, error)) {
-		var pieces [][]byte
-		diskio.ReadAll(r.disk, r.log.path(number), &pieces)(func(err error) { done(pieces, err) })
-	}
+	r.readFrom(dir)
 	diskio.Run(func(err error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("%w: %s", ErrDamaged, err.Error())
@@ -64,6 +61,18 @@ func Open(e env.Env, dir string, o Options, done func(*Log, Recovered, error)) {
 	}, diskio.List(r.disk, dir, &r.names), r.scan, r.settle)
 }
 
+// Peek returns what Open would recover, and changes nothing.
+func Peek(d env.Disk, dir string, done func(Recovered, error)) {
+	r := &recovery{disk: d}
+	r.readFrom(dir)
+	diskio.Run(func(err error) {
+		if err == nil {
+			_, err = r.interpret()
+		}
+		done(r.contents, err)
+	}, diskio.List(d, dir, &r.names), r.scan)
+}
+
 // recovery is the state of an Open.
 type recovery struct {
 	log      *Log
@@ -73,6 +82,13 @@ type recovery struct {
 	segments []scanned // consecutive
 	oldest   uint32    // the first one needed, once a write has told
 	contents Recovered
+}
+
+func (r *recovery) readFrom(dir string) {
+	r.read = func(number uint32, done func([][]byte, error)) {
+		var pieces [][]byte
+		diskio.ReadAll(r.disk, path.Join(dir, segmentName(number)), &pieces)(func(err error) { done(pieces, err) })
+	}
 }
 
 // scan reads segments from the newest back to the oldest that is needed. Those

@@ -63,6 +63,6 @@ func TestDamageIsNamedWithTheWayOn(t *testing.T) {
 	expect(t, app, 1, `^(\d\t.*\n){3}seqnode: journal is damaged: seq 4 `, "dump", "--dir", dir)
 	expect(t, app, 1, `add --after 26\n.*add --through 3\n`, "restore", "--from", dir, "--dir", t.TempDir(), "--cluster", "new")
 	expect(t, app, 0, `^restored seqs 1 to 3 `, "restore", "--from", dir, "--dir", t.TempDir(), "--cluster", "new", "--through", "3")
-	expect(t, app, 0, `^restored seqs 27 to 29 `, "restore", "--from", dir, "--dir", t.TempDir(), "--cluster", "new", "--after", "26")
+	expect(t, app, 0, `^restored seqs 27 to 30 `, "restore", "--from", dir, "--dir", t.TempDir(), "--cluster", "new", "--after", "26")
 	expect(t, app, 1, `after seq 26 are needed`, "restore", "--from", dir, "--dir", t.TempDir(), "--cluster", "new", "--after", "27")
 }

@@ -20,15 +20,16 @@ func Restore(program string, apps []machine.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore",
 		Short: "Seed a new cluster from a backup, or from what is left of a node",
-		Long: `Seed a new cluster from a backup, or from the journal in a data directory that may
-be damaged. Every record is checked, and those after the snapshot are replayed.
+		Long: `Seed a new cluster from a backup, or from a data directory that may be damaged.
+Every record is checked, and those after the snapshot are replayed.
 
 Give --dir to the founder with the lowest id, and empty directories to the others.
 The new cluster has a new id, so that no client, gateway or signer takes it for the
 old one. Client sessions and idempotency keys do not carry over.
 
-A data directory may lack the last inputs that its cluster acknowledged. Of several,
-take the one whose journal is longest.`,
+A data directory's write-ahead log supplies the newest records that its journal
+lacks, which may include inputs that were never acknowledged. One node of several
+may not have had the last inputs: restore each, and take the one that goes furthest.`,
 		Example: "  " + program + " restore --from backups/monday --dir data/node1 --cluster ledger-2\n  " +
 			program + " restore --from broken/node1 --through 41999 --dir data/node1 --cluster ledger-2",
 		Args: cobra.NoArgs,
@@ -53,8 +54,15 @@ take the one whose journal is longest.`,
 		if err != nil {
 			return withWaysOn(explain(cmd, err), s, *dir)
 		}
-		if !s.IsBackup && config.Through == 0 {
-			fmt.Fprintf(cmd.ErrOrStderr(), "the old cluster may have acknowledged inputs after seq %d that this journal never got\n", s.Last)
+		if s.Salvaged > 0 {
+			fmt.Fprintf(cmd.ErrOrStderr(), "the records from seq %d on come from the write-ahead log\n", s.Last-s.Salvaged+1)
+		}
+		switch {
+		case s.IsBackup || config.Through != 0:
+		case s.LogUnused != nil:
+			fmt.Fprintf(cmd.ErrOrStderr(), "acknowledged inputs after seq %d may be lost, since the write-ahead log cannot be used: %v\n", s.Last, s.LogUnused)
+		default:
+			fmt.Fprintf(cmd.ErrOrStderr(), "if the old cluster had other nodes, they may have acknowledged inputs after seq %d\n", s.Last)
 		}
 		return Report(cmd, s, "restored %s into %s, for the founder with the lowest id of cluster %s", Records(s), *dir, show.Text(s.Cluster))
 	}
