@@ -32,8 +32,8 @@ func (c Config) Validate() error {
 type Limits struct {
 	// MaxSubscribers [16,384] bounds the open subscriptions.
 	MaxSubscribers int
-	// CacheBytes [16 MiB] bounds the newest records that are kept in memory, and
-	// as much again of those read for subscribers that are behind.
+	// CacheBytes [16 MiB] bounds the newest records and messages that are kept in
+	// memory, and as much again of those read for subscribers that are behind.
 	CacheBytes int
 	// ResponseBytes [128 KiB] bounds a response, unless one message is larger.
 	ResponseBytes int

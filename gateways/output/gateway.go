@@ -143,12 +143,31 @@ func (g *Gateway) fetch(s *subscriber) {
 
 func (g *Gateway) remember(first uint64, frames record.Frames) {
 	for len(g.old) >= maxOldPages || g.oldBytes > g.config.Limits.CacheBytes {
-		g.oldBytes -= g.old[0].bytes
-		g.old[0], g.old = nil, g.old[1:]
+		g.forgetOldest()
 	}
 	p := &page{first: first, frames: frames, bytes: len(frames)}
 	for f := range frames.All() {
 		p.last = f.Seq()
 	}
 	g.old, g.oldBytes = append(g.old, p), g.oldBytes+p.bytes
+}
+
+func (g *Gateway) forgetOldest() {
+	g.oldBytes -= g.old[0].bytes + g.old[0].growth
+	g.old[0], g.old = nil, g.old[1:]
+}
+
+// route turns a page that find has returned into messages, and charges its cache
+// for them: a codec may make thousands of one small record.
+func (g *Gateway) route(p *page) {
+	p.route(g.config.Codec)
+	p.growth = max(p.routedBytes()-p.bytes, 0)
+	if recent, _ := g.recent.Find(p.first); recent == p {
+		g.recent.Grow(p.first, p.growth)
+		return
+	}
+	g.oldBytes += p.growth
+	for g.old[0] != p && g.oldBytes-p.bytes-p.growth > g.config.Limits.CacheBytes {
+		g.forgetOldest()
+	}
 }

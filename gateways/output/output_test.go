@@ -299,3 +299,20 @@ func BenchmarkFanOut(b *testing.B) {
 		})
 	}
 }
+
+func TestTheCacheCountsMessagesAndNotOnlyRecords(t *testing.T) {
+	s := newStage(t, 1)
+	s.gateway("gateway", s.Follow(0), output.Limits{CacheBytes: 20_000})
+	s.Run(time.Second)
+	const records = 20 // 5 kB in all, and 6 kB of messages each
+	live := s.subscribe("alice", "a", 1, "gateway")
+	for range records {
+		s.write(strings.Repeat("a ", 100))
+		s.Run(5 * time.Millisecond)
+	}
+	s.awaitAll(live)
+	s.awaitAll(s.subscribe("bob", "a", 1, "gateway"))
+	if again := s.codec.routed - records; again < records-4 {
+		t.Errorf("the messages of %d records stayed in a cache that has room for 4", records-again)
+	}
+}

@@ -14,7 +14,8 @@ import (
 // A page is consecutive records. It is routed when a subscriber first needs it.
 type page struct {
 	first, last uint64
-	bytes       int
+	bytes       int           // of its records
+	growth      int           // how much more memory it takes once routed
 	frames      record.Frames // nil once routed
 
 	messages []message // in the order of the stream
@@ -46,6 +47,16 @@ type filter struct {
 
 func (f filter) matches(topic string) bool {
 	return topic == f.topic || f.prefix && strings.HasPrefix(topic, f.topic)
+}
+
+// routedBytes is the memory that the messages take.
+func (p *page) routedBytes() int {
+	const perMessage = 64 // a message, and its place in sorted
+	size := cap(p.bodies) + cap(p.messages)*perMessage
+	for i := range p.messages {
+		size += len(p.messages[i].topic) + len(p.messages[i].client)
+	}
+	return size
 }
 
 func (p *page) route(codec machine.OutputCodec) {

@@ -85,7 +85,7 @@ func (s *subscriber) advance() {
 			return
 		}
 		if p.frames != nil {
-			p.route(g.config.Codec)
+			g.route(p)
 		}
 		r := g.respond(p, s.filter, s.cursor)
 		if r.failure != nil {

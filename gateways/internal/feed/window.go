@@ -30,21 +30,42 @@ func (w *Window[T]) Add(first, last uint64, bytes int, value T) {
 		w.pages, w.bytes = nil, 0
 	}
 	for len(w.pages) > 0 && w.bytes > w.MaxBytes {
-		w.bytes -= w.pages[0].bytes
-		w.pages[0], w.pages = windowPage[T]{}, w.pages[1:]
+		w.dropOldest()
 	}
 	w.pages = append(w.pages, windowPage[T]{first, last, bytes + pageOverhead, value})
 	w.bytes += bytes + pageOverhead
 }
 
+// Grow adds to the size of the page that holds seq, which Find has found, and
+// drops the oldest pages to make room.
+func (w *Window[T]) Grow(seq uint64, bytes int) {
+	p := w.page(seq)
+	p.bytes, w.bytes = p.bytes+bytes, w.bytes+bytes
+	for w.bytes-w.pages[len(w.pages)-1].bytes > w.MaxBytes {
+		w.dropOldest()
+	}
+}
+
+func (w *Window[T]) dropOldest() {
+	w.bytes -= w.pages[0].bytes
+	w.pages[0], w.pages = windowPage[T]{}, w.pages[1:]
+}
+
 // Find returns the value of the page that holds seq.
 func (w *Window[T]) Find(seq uint64) (value T, ok bool) {
+	if p := w.page(seq); p != nil {
+		return p.value, true
+	}
+	return value, false
+}
+
+func (w *Window[T]) page(seq uint64) *windowPage[T] {
 	i := len(w.pages) - 1
 	if i < 0 || seq < w.pages[0].first || seq > w.pages[i].last {
-		return value, false
+		return nil
 	}
 	if seq < w.pages[i].first {
 		i, _ = slices.BinarySearchFunc(w.pages, seq, func(p windowPage[T], seq uint64) int { return cmp.Compare(p.last, seq) })
 	}
-	return w.pages[i].value, true
+	return &w.pages[i]
 }
