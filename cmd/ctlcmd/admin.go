@@ -52,7 +52,7 @@ With the ID of a member, this changes its address, which replaces a machine.`,
 		RunE: s.withClient(func(ctx context.Context, c *client.Client, out *printer, args []string) error {
 			id, err := parseNodeID(args[0])
 			if err == nil {
-				err = c.RemoveMember(ctx, id)
+				err = removeMember(ctx, c, id)
 			}
 			if err != nil {
 				return err
@@ -61,6 +61,19 @@ With the ID of a member, this changes its address, which replaces a machine.`,
 		}),
 	})
 	return cmd
+}
+
+// removeMember catches a mistyped id. The cluster cannot: to it, that looks like
+// a removal that is sent again.
+func removeMember(ctx context.Context, c *client.Client, id wire.NodeID) error {
+	m, err := c.Members(ctx)
+	if err != nil {
+		return err
+	}
+	if _, ok := m.Find(id); !ok {
+		return wire.Refuse(wire.CodeNotFound, "node %d is not a member", id)
+	}
+	return c.RemoveMember(ctx, id)
 }
 
 func parseNodeID(text string) (wire.NodeID, error) {
@@ -136,13 +149,18 @@ func (s *settings) leaderCommand() *cobra.Command {
 	return cmd
 }
 
-func showLeader(ctx context.Context, c *client.Client, out *printer, _ []string) error {
+func askLeader(ctx context.Context, c *client.Client) (wire.Membership, *wire.Status, error) {
 	// Only the leader answers this, so the status that follows is the leader's.
 	m, err := c.Members(ctx)
 	if err != nil {
-		return err
+		return m, nil, err
 	}
 	status, err := c.Status(ctx)
+	return m, status, err
+}
+
+func showLeader(ctx context.Context, c *client.Client, out *printer, _ []string) error {
+	m, status, err := askLeader(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -163,6 +181,13 @@ segments go, so some earlier records may stay. Take a backup first if they may b
 		Example: "  seqctl trim --before 1000000",
 		Args:    cobra.NoArgs,
 		RunE: s.withClient(func(ctx context.Context, c *client.Client, out *printer, _ []string) error {
+			_, status, err := askLeader(ctx, c)
+			if err != nil {
+				return err
+			}
+			if last := status.Journal.Seq; before > last+1 { // a digit too many would delete it all
+				return wire.Refuse(wire.CodeNotFound, "the journal ends at seq %d, before seq %d: nothing is trimmed", last, before)
+			}
 			if err := c.Trim(ctx, before); err != nil {
 				return err
 			}

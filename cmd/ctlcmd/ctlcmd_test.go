@@ -115,12 +115,14 @@ func TestAdministerACluster(t *testing.T) {
 	s.eventually(0, `^2\t127`, "leader", "transfer", "2")
 	s.eventually(0, `(?s)application log\n.*\n2 +\S+ +leader +true`, "status")
 	s.expect(0, `^ID .*\n1 .* voter\n2 .* voter\n$`, "member", "remove", "3")
+	s.expect(1, `node 33 is not a member`, "member", "remove", "33")
 	s.expect(0, `\n3 .* (learner|voter)\n$`, "member", "add", "3", string(s.cluster.Hosts[2].Addr()))
 
 	s.stdin = strings.Repeat(strings.Repeat("x", 1000)+"\n", 100)
 	for range 4 {
 		s.expect(0, `seq`, "submit", "--lines")
 	}
+	s.expect(1, `ends at seq 400, before seq 4000`, "trim", "--before", "4000")
 	s.expect(0, `before seq 400`, "trim", "--before", "400")
 	s.cluster.Hosts[2].Close()
 	s.eventually(1, `trimmed: seq 1 has been trimmed`, "tail", "--from", "1", "--limit", "1")
