@@ -21,10 +21,10 @@ import (
 
 // Register adds the API's gRPC services and HTTP routes to a host, before it
 // serves. A call for a gateway that is not on the host is refused as unavailable.
-func Register(h *realnet.Host) { register(h, 15*time.Second) }
+func Register(h *realnet.Host) { register(h, 15*time.Second, maxIntake) }
 
-func register(h *realnet.Host, pingEvery time.Duration) {
-	s := &server{host: h, pingEvery: pingEvery}
+func register(h *realnet.Host, pingEvery time.Duration, intakeBytes int64) {
+	s := &server{host: h, pingEvery: pingEvery, intake: intake{limit: intakeBytes}}
 	s.registerGRPC()
 	s.registerHTTP()
 }
@@ -32,6 +32,7 @@ func register(h *realnet.Host, pingEvery time.Duration) {
 type server struct {
 	host      *realnet.Host
 	pingEvery time.Duration // on a WebSocket
+	intake    intake
 }
 
 // A call is a connection to a gateway.

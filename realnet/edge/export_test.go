@@ -1,4 +1,4 @@
 package edge
 
-// RegisterWithPings is Register with another time between pings.
-var RegisterWithPings = register
+// RegisterWith is Register with another time between pings, and another intake.
+var RegisterWith = register

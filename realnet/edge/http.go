@@ -3,6 +3,7 @@ package edge
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -37,6 +38,7 @@ type exchange struct {
 	w      http.ResponseWriter
 	r      *http.Request
 	caller env.Identity
+	share  *share // of the body
 }
 
 func (s *server) registerHTTP() {
@@ -64,7 +66,9 @@ func (s *server) route(path string, serve func(exchange) *api.Error, methods ...
 			w.Header().Set("Allow", strings.Join(methods, ", "))
 			writeError(w, http.StatusMethodNotAllowed, invalid("%s takes %s, not %s", path, methods[0], r.Method))
 		default:
-			if failure := serve(exchange{parseParams(r.URL.RawQuery), w, r, caller}); failure != nil {
+			body := &share{intake: &s.intake, from: r.Body}
+			defer body.release()
+			if failure := serve(exchange{parseParams(r.URL.RawQuery), w, r, caller, body}); failure != nil {
 				status, _ := statusOf(failure.Code)
 				writeError(w, status, failure)
 			}
@@ -102,16 +106,24 @@ func (x exchange) body() ([]byte, *api.Error) {
 	}
 	controller := http.NewResponseController(x.w)
 	_ = controller.SetReadDeadline(time.Now().Add(bodyTimeout)) // a broken socket fails the read
-	body, err := io.ReadAll(io.LimitReader(x.r.Body, maxBody+1))
-	if err != nil {
+	body, err := io.ReadAll(io.LimitReader(x.share, maxBody+1))
+	switch {
+	case len(body) > maxBody:
+		return nil, x.discard(bodyTooLarge())
+	case errors.Is(err, errIntakeFull):
+		return nil, x.discard(intakeFull())
+	case err != nil:
 		return nil, invalid("the body did not arrive whole: %v", err)
-	}
-	if len(body) > maxBody {
-		_, _ = io.CopyN(io.Discard, x.r.Body, maxDiscard) // the answer is the same however it ends
-		return nil, bodyTooLarge()
 	}
 	_ = controller.SetReadDeadline(time.Time{})
 	return body, nil
+}
+
+// discard reads the rest of a body that is refused.
+func (x exchange) discard(why *api.Error) *api.Error {
+	x.share.release()
+	_, _ = io.CopyN(io.Discard, x.r.Body, maxDiscard) // the answer is the same however it ends
+	return why
 }
 
 func bodyTooLarge() *api.Error {

@@ -2,6 +2,7 @@ package edge_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -74,6 +75,7 @@ type stack struct {
 type stackConfig struct {
 	app       machine.App // by default mailApp
 	pingEvery time.Duration
+	intake    int64
 	host      realnet.HostConfig
 }
 
@@ -113,7 +115,7 @@ func newStack(t testing.TB, c stackConfig) *stack {
 		outputs = output.Start(e, output.Config{Source: source, Codec: c.app.Output})
 	}))
 	start(dirs[2], func(e env.Env) { signer.Start(e, signer.Config{Source: source, Key: key, Codec: c.app.Output}) })
-	edge.RegisterWithPings(s.host, c.pingEvery)
+	edge.RegisterWith(s.host, c.pingEvery, cmp.Or(c.intake, 1<<30))
 	s.host.Serve()
 	s.poll("the output gateway", func() (ready bool) {
 		return outputProcess.Call(ctx, func() { ready = outputs.Status().Ready }) == nil && ready

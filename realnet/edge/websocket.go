@@ -2,6 +2,8 @@ package edge
 
 import (
 	"context"
+	"errors"
+	"io"
 	"sync/atomic"
 	"time"
 
@@ -62,6 +64,7 @@ type submitSocket struct {
 	*socket
 	format submitFormat
 	window *window
+	share  share // of the message being read
 	// watched says that a silent client counts as gone. Others may stay silent,
 	// since some libraries answer pings only while they read.
 	watched bool
@@ -85,6 +88,7 @@ func (s *server) submitStream(x exchange) *api.Error {
 	defer c.close()
 	if ws := s.upgrade(x, c); ws != nil {
 		sub := &submitSocket{socket: ws, format: format, window: newWindow(), watched: request.InputOnDisconnect}
+		sub.share = share{intake: &s.intake, onLarge: sub.hurry}
 		ws.run(x.r.Context(), first, sub.readRequests, sub.writeAnswers)
 	}
 	return nil
@@ -92,28 +96,49 @@ func (s *server) submitStream(x exchange) *api.Error {
 
 func (s *submitSocket) readRequests(ctx context.Context) {
 	s.conn.SetPongHandler(func(string) error { return s.expectLife() })
-	for s.expectLife() == nil {
-		_, body, err := s.conn.ReadMessage()
-		if err != nil {
-			return
-		}
-		request, failure := s.format.request(body)
-		if failure != nil {
-			s.malformed.Store(failure)
-			s.call.finish(ctx)
-			return
-		}
-		if s.call.send(ctx, s.window, api.Encode(&api.SubmitStreamRequest{Requests: []*api.SubmitRequest{request}})) != nil {
-			return
-		}
+	for s.expectLife() == nil && s.readRequest(ctx) {
 	}
 }
 
-func (s *submitSocket) expectLife() error {
-	if !s.watched {
-		return nil
+// readRequest passes one message on, and reports whether to read another.
+func (s *submitSocket) readRequest(ctx context.Context) bool {
+	var err error
+	if _, s.share.from, err = s.conn.NextReader(); err != nil {
+		return false
 	}
-	return s.conn.SetReadDeadline(time.Now().Add(2 * s.pingEvery))
+	defer s.share.release()
+	body, err := io.ReadAll(&s.share)
+	var request *api.SubmitRequest
+	var failure *api.Error
+	switch {
+	case errors.Is(err, errIntakeFull):
+		failure = intakeFull()
+	case err != nil:
+		return false
+	default:
+		request, failure = s.format.request(body)
+	}
+	if failure != nil {
+		s.malformed.Store(failure)
+		s.call.finish(ctx)
+		return false
+	}
+	return s.call.send(ctx, s.window, api.Encode(&api.SubmitStreamRequest{Requests: []*api.SubmitRequest{request}})) == nil
+}
+
+// hurry keeps a client that stalls within a large message from holding its share.
+func (s *submitSocket) hurry() {
+	_ = s.conn.SetReadDeadline(time.Now().Add(bodyTimeout)) // a broken socket fails the read
+}
+
+func (s *submitSocket) expectLife() error {
+	switch {
+	case s.share.counted() > 0:
+		return nil // hurry has set the deadline
+	case s.watched:
+		return s.conn.SetReadDeadline(time.Now().Add(2 * s.pingEvery))
+	}
+	return s.conn.SetReadDeadline(time.Time{})
 }
 
 func (s *submitSocket) writeAnswers(msg []byte) *api.Error {
