@@ -49,6 +49,10 @@ func (r *Replica) Receive(from wire.NodeID, msg []byte) {
 	if m.to != r.id || nodeOf(m.from) != from || r.Stalled() {
 		return // for an earlier incarnation, or more than we can store
 	}
+	if offer, starved := r.host.Starved(); starved && offer.term == m.term && isFromLeader(m.kind) {
+		probeLeaderShunned.Hit(r.env)
+		return // if this leader depends on us it cannot commit, and another may do better
+	}
 	r.electorHear(m)
 	switch {
 	case m.term < r.state.Term:

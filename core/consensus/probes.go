@@ -16,6 +16,7 @@ const (
 	probeStalled         env.Sometimes = "consensus.silent-while-stalled"
 	probeMemberReplaced  env.Sometimes = "consensus.member-replaced"
 	probeLearnerPromoted env.Sometimes = "consensus.learner-promoted"
+	probeLeaderShunned   env.Sometimes = "consensus.leader-shunned"
 	probeChangeProposed  env.Sometimes = "consensus.members-proposed"
 	probeReadAsked       env.Sometimes = "consensus.read-round-begun"
 )
@@ -26,5 +27,6 @@ func Probes() []env.Probe {
 		alwaysAppliesInOrder, alwaysKeepsApplied, alwaysChangesInTurn, alwaysFitsMessage,
 		probeEntriesReplaced, probeSnapshotAhead, probeLeaderGone, probeHandOver, probeReadHeld, probeStalled,
 		probeMemberReplaced, probeLearnerPromoted, probeChangeProposed, probeReadAsked,
+		probeLeaderShunned,
 	}
 }

@@ -35,6 +35,8 @@ type Host interface {
 	NeedSnapshot()
 	// Offered says that the log is too far behind, and where to get a snapshot.
 	Offered(Offer)
+	// Starved returns an offer that the host has long been unable to take up.
+	Starved() (Offer, bool)
 	// Fail stops the node.
 	Fail(error)
 }

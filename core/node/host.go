@@ -11,14 +11,15 @@ import (
 // host is a Node as its consensus.Replica and its peer.Mesh see it.
 type host struct{ n *Node }
 
-func (h host) Apply(term uint64, data []byte) { h.n.apply(term, data) }
-func (h host) Blocked() bool                  { return h.n.blocked() }
-func (h host) Position() record.Position      { return h.n.state.position }
-func (h host) Applied()                       { h.n.applied() }
-func (h host) Changed()                       { h.n.changed() }
-func (h host) NeedSnapshot()                  { h.n.snapshotSoon() }
-func (h host) Offered(o consensus.Offer)      { h.n.offered(o) }
-func (h host) Fail(err error)                 { h.n.fail(err) }
+func (h host) Apply(term uint64, data []byte)   { h.n.apply(term, data) }
+func (h host) Blocked() bool                    { return h.n.blocked() }
+func (h host) Position() record.Position        { return h.n.state.position }
+func (h host) Applied()                         { h.n.applied() }
+func (h host) Changed()                         { h.n.changed() }
+func (h host) NeedSnapshot()                    { h.n.snapshotSoon() }
+func (h host) Offered(o consensus.Offer)        { h.n.offered(o) }
+func (h host) Starved() (consensus.Offer, bool) { return h.n.starved() }
+func (h host) Fail(err error)                   { h.n.fail(err) }
 
 func (h host) Met(other peer.Card) { h.n.met(other) }
 func (h host) Rejected(err error)  { h.n.complain(err) }

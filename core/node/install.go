@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sequencer/sequencer/core/consensus"
 	"github.com/sequencer/sequencer/core/snapshot"
@@ -16,7 +17,8 @@ type install struct {
 	source   *source
 	image    snapshot.Image
 	received uint64
-	stored   *stored // once decoded
+	stored   *stored       // once decoded
+	fedAt    time.Duration // when that was, or when records last came
 }
 
 func (n *Node) offered(o consensus.Offer) {
@@ -64,7 +66,7 @@ func (n *Node) installDecoded(in *install, s *stored, err error) {
 		n.fail(fmt.Errorf("the leader's snapshot: %w", err))
 	default:
 		probeInstalling.Hit(n.env)
-		in.stored = s
+		in.stored, in.fedAt = s, n.env.Now()
 		n.mend()
 		n.finishInstall()
 	}
@@ -76,6 +78,16 @@ func (n *Node) installGoal() uint64 {
 		return 0
 	}
 	return n.install.stored.state.position.Seq
+}
+
+// starved returns the offer of an install for which no peer in reach has supplied
+// records in a long while.
+func (n *Node) starved() (consensus.Offer, bool) {
+	const timeouts = 4 // more than one call to a peer may take
+	if n.journal.Last().Seq >= n.installGoal() || n.env.Now()-n.install.fedAt < timeouts*n.limits.ElectionTimeout {
+		return consensus.Offer{}, false
+	}
+	return n.install.offer, true
 }
 
 // finishInstall saves and adopts the snapshot, if nothing is left to wait for.

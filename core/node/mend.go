@@ -114,7 +114,11 @@ func (n *Node) backfill(prev record.Position) {
 			n.skipTrimmed()
 			return
 		}
-		switch frames, last, err := verified(answer, prev); {
+		frames, last, err := verified(answer, prev)
+		if err == nil && n.install != nil {
+			n.install.fedAt = n.env.Now()
+		}
+		switch {
 		case errors.Is(err, record.ErrNotNext) && last == prev:
 			n.fail(&consensus.DivergedError{First: min(n.verifiedSeq+1, prev.Seq), Last: prev.Seq, From: "a peer's journal"})
 		case err != nil:
