@@ -96,7 +96,6 @@ func (m *member) Changed(s wire.Status) {
 	c.journal.Keeps(m.Name(), s.FirstSeq)
 	wasLeading := m.leading
 	m.said, m.leading = s, s.Role == wire.RoleLeader
-	c.visit()
 	if newMembers {
 		probeMembersChanged.Hit(m.env)
 	}

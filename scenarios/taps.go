@@ -185,22 +185,6 @@ func (c *cluster) askDeposed(ahead *member) {
 	}
 }
 
-// visit tells a guided search how many nodes have each role, and how many lag.
-func (c *cluster) visit() {
-	var state uint64
-	for _, m := range c.nodes {
-		kind := uint64(m.said.Role)
-		if !m.Up() {
-			kind = uint64(wire.RoleStarting)
-		}
-		if m.applied < c.journal.Last() {
-			kind += uint64(wire.RoleLeader) + 1
-		}
-		state += 1 << (4 * kind)
-	}
-	c.Visit(state)
-}
-
 func describe(message sim.Message) string {
 	switch message.Service {
 	case peer.Service:

@@ -21,7 +21,6 @@ type observers struct {
 	trace    func(Event)
 	describe func(Message) string
 	pulses   []func()
-	visit    func(state uint64)
 	steps    []func()
 	breaks   []breakpoint
 	sends    hooks[func(Message)]
@@ -62,17 +61,6 @@ func (w *World) OnPulse(fn func()) { w.observers.pulses = append(w.observers.pul
 // DescribeMessages sets how traces show a message. It is not called otherwise.
 // By default they show its service, or a datagram that is short text as it is.
 func (w *World) DescribeMessages(describe func(Message) string) { w.observers.describe = describe }
-
-// Visit tells a guided search that the system is in an abstract state: a hash
-// of a few coarse facts, such as each node's role and whether it lags.
-func (w *World) Visit(state uint64) {
-	if w.observers.visit != nil {
-		w.observers.visit(state)
-	}
-}
-
-// OnVisit sets the function that Visit calls.
-func (w *World) OnVisit(fn func(state uint64)) { w.observers.visit = fn }
 
 // AtStep runs fn just before the callback of the given step.
 func (w *World) AtStep(step uint64, fn func()) {

@@ -19,7 +19,6 @@ type hunt struct {
 	clean         string // seqsim without a mutant
 	runs, seeds   int
 	shrink        bool
-	guided        bool
 }
 
 // A search is an exploration from one starting seed, up to the first failure.
@@ -82,9 +81,6 @@ func (h *hunt) search(ctx context.Context, binary string, seed uint64, shrink bo
 	for s.runs < h.runs && s.invariant == "" {
 		var summary explore.Summary
 		args := []string{"explore", "--fail-fast", "--no-shrink", "--seed", strconv.FormatUint(seed+uint64(s.runs), 10), "--runs", strconv.Itoa(h.runs - s.runs)}
-		if h.guided {
-			args = append(args, "--guided")
-		}
 		if _, err = seqsim(ctx, binary, &summary, args...); err != nil {
 			return s, err
 		}

@@ -47,7 +47,6 @@ search finds nothing.`,
 	flags.IntVar(&h.runs, "runs", 10_000, "give a search up after this many runs")
 	flags.IntVar(&h.seeds, "seeds", 5, "how many searches for each mutant, each from another starting seed")
 	flags.BoolVar(&h.shrink, "shrink", false, "also shrink what the first search finds")
-	flags.BoolVar(&h.guided, "guided", false, "search with explore --guided")
 	flags.IntVar(&jobs, "jobs", runtime.GOMAXPROCS(0), "how many mutants at a time")
 	cli.Main(cmd)
 }

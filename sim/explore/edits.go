@@ -17,7 +17,6 @@ func (s *shrinker) round() {
 	s.sweep(func() int { return len(s.best.Faults) }, s.pinTime)
 	s.sweep(fixed(3), skipAhead)
 	dropChunks(s, func(p *plan.Plan) *[]fault.Fault { return &p.Faults }, 64)
-	dropChunks(s, func(p *plan.Plan) *[]plan.Reseed { return &p.Reseeds }, 64)
 	s.dropKeys(func(p *plan.Plan) map[string]int { return p.Buggify })
 	s.shrinkKnobs()
 	s.dropOpsBy(func(op plan.Op) string { return op.Client })
@@ -77,9 +76,6 @@ func (s *shrinker) pinTime(p *plan.Plan, i int) bool {
 func retime(p *plan.Plan, move func(time.Duration) time.Duration) {
 	for i := range p.Ops {
 		p.Ops[i].At = move(p.Ops[i].At)
-	}
-	for i := range p.Reseeds {
-		p.Reseeds[i].At = move(p.Reseeds[i].At)
 	}
 	for i := range p.Faults {
 		f := &p.Faults[i]

@@ -22,8 +22,6 @@ type Campaign struct {
 	Seed  uint64      `json:"seed"`
 	Runs  int         `json:"runs"`
 	Shape trial.Shape `json:"shape"`
-	// Guided makes half of the runs branch off earlier ones that got somewhere rare.
-	Guided bool `json:"guided,omitempty"`
 }
 
 // A Shard is the runs whose number leaves Index when divided by Count.
@@ -56,9 +54,7 @@ func (x Explorer) jobs() int { return cmp.Or(x.Jobs, runtime.GOMAXPROCS(0)) }
 type task struct {
 	seed   uint64
 	plan   *plan.Plan
-	branch *branch // if it is guided
 	result trial.Result
-	marks  []mark
 	done   chan struct{}
 }
 
@@ -71,11 +67,7 @@ func (x Explorer) Explore(ctx context.Context, s *Summary) {
 	}
 	defer tally()
 
-	var search *guide
 	ahead := 64 * x.jobs()
-	if s.Campaign.Guided {
-		search, ahead = newGuide(s.Campaign.Seed+uint64(s.Shard.Index)), guideLag
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	todo, inOrder := make(chan *task, ahead), make(chan *task, ahead)
 	var workers sync.WaitGroup
@@ -98,9 +90,6 @@ func (x Explorer) Explore(ctx context.Context, s *Summary) {
 	for issued := s.Runs; s.Runs < s.Planned(); {
 		for ; issued < s.Planned() && len(inOrder) < ahead; issued++ {
 			t := &task{seed: s.Campaign.Seed + uint64(s.Shard.Index+issued*s.Shard.Count), done: make(chan struct{})}
-			if search != nil {
-				t.branch = search.choose()
-			}
 			todo <- t
 			inOrder <- t
 		}
@@ -111,9 +100,6 @@ func (x Explorer) Explore(ctx context.Context, s *Summary) {
 			return
 		}
 		s.add(t)
-		if search != nil {
-			search.learn(t)
-		}
 		if x.Progress != nil {
 			tally()
 			x.Progress(s)
@@ -129,19 +115,11 @@ func (x Explorer) Explore(ctx context.Context, s *Summary) {
 const rerunEvery = 61
 
 func (x Explorer) perform(ctx context.Context, c Campaign, t *task) (err error) {
-	if t.branch != nil {
-		t.plan = t.branch.grow(x.System, t.seed, c.Shape)
-	} else {
-		t.plan = x.System.Generate(t.seed, c.Shape)
-	}
-	var prepare []func(*trial.Run)
-	if c.Guided {
-		prepare = append(prepare, recordMarks(x.System, &t.marks))
-	}
+	t.plan = x.System.Generate(t.seed, c.Shape)
 	if (t.seed-c.Seed)%rerunEvery == 0 {
-		t.result, err = x.ExecuteTwice(ctx, t.plan, prepare...)
+		t.result, err = x.ExecuteTwice(ctx, t.plan)
 	} else {
-		t.result, err = x.Execute(ctx, t.plan, prepare...)
+		t.result, err = x.Execute(ctx, t.plan)
 	}
 	return err
 }

@@ -46,22 +46,18 @@ func TestSoundSystemPasses(t *testing.T) {
 }
 
 func TestJobsDoNotMatter(t *testing.T) {
-	for _, guided := range []bool{false, true} {
-		c := campaign
-		c.Guided = guided
-		var summaries []*explore.Summary
-		for _, jobs := range []int{1, 5} {
-			s := run(t, careless(jobs), c, explore.Whole())
-			if len(s.Failures) != 1 || s.Failures[0].Count != s.Failed || s.Failed < 2 {
-				t.Fatalf("%d runs failed in %d ways", s.Failed, len(s.Failures))
-			}
-			if err := careless(jobs).ShrinkFailure(t.Context(), s.Failures[0]); err != nil {
-				t.Fatal(err)
-			}
-			summaries = append(summaries, s)
+	var summaries []*explore.Summary
+	for _, jobs := range []int{1, 5} {
+		s := run(t, careless(jobs), campaign, explore.Whole())
+		if len(s.Failures) != 1 || s.Failures[0].Count != s.Failed || s.Failed < 2 {
+			t.Fatalf("%d runs failed in %d ways", s.Failed, len(s.Failures))
 		}
-		assertSame(t, summaries[0], summaries[1])
+		if err := careless(jobs).ShrinkFailure(t.Context(), s.Failures[0]); err != nil {
+			t.Fatal(err)
+		}
+		summaries = append(summaries, s)
 	}
+	assertSame(t, summaries[0], summaries[1])
 }
 
 func TestShardsAddUpToTheWhole(t *testing.T) {
@@ -121,37 +117,6 @@ func TestShrinkAndPointOfNoReturn(t *testing.T) {
 	small.Faults = nil
 	if _, _, err := x.Shrink(t.Context(), small); !errors.Is(err, explore.ErrPasses) {
 		t.Errorf("without its fault: %v", err)
-	}
-}
-
-// A lock whose eight digits are guessed one a second is opened by one seed in
-// 4^8, and soon by a search that builds on the digits it has.
-func TestGuidedSearchBuildsOnRareStates(t *testing.T) {
-	system := toy.Boot(nil)
-	system.Run = func(r *trial.Run) {
-		r.Add("lock", func(e env.Env) {
-			var guess env.Timer
-			digits := uint64(0)
-			guess = env.After(e, time.Second, func() {
-				if e.Rand().IntN(4) == 0 {
-					digits++
-					env.Always("stays shut").Check(e, digits < 8)
-					r.Visit(digits)
-					guess.Reset(time.Second)
-				}
-			})
-		})
-		r.Play(nil)
-	}
-	x := explore.Explorer{System: system}
-	plain := run(t, x, explore.Campaign{Runs: 3000}, explore.Whole())
-	guided := run(t, x, explore.Campaign{Runs: 3000, Guided: true}, explore.Whole())
-	if plain.Failed > 0 || guided.Failed == 0 {
-		t.Fatalf("%d plain and %d guided runs failed", plain.Failed, guided.Failed)
-	}
-	p, err := system.Parse([]byte(guided.Failures[0].PlanText))
-	if err != nil || system.Execute(p).Failure == nil {
-		t.Errorf("the failure does not replay from its plan: %v", err)
 	}
 }
 

@@ -53,10 +53,7 @@ func (c Counts) add(other Counts) {
 type Failure struct {
 	Seed uint64 `json:"seed"`
 	sim.Failure
-	Count int `json:"count"`
-	// Branched says that the run came of a guided search, so that only its plan
-	// replays it, and not its seed.
-	Branched bool   `json:"branched,omitempty"`
+	Count    int    `json:"count"`
 	Shrunk   bool   `json:"shrunk"`
 	PlanText string `json:"plan_text"`
 	// Plan is the file that holds PlanText, and Replay the command that runs
@@ -142,9 +139,7 @@ func (s *Summary) add(t *task) {
 	if known := s.failure(r.Failure.Kind()); known != nil {
 		known.Count++
 	} else if len(s.Failures) < maxKinds {
-		s.Failures = append(s.Failures, &Failure{
-			Seed: t.seed, Failure: *r.Failure, Count: 1, Branched: t.branch != nil, PlanText: t.plan.String(),
-		})
+		s.Failures = append(s.Failures, &Failure{Seed: t.seed, Failure: *r.Failure, Count: 1, PlanText: t.plan.String()})
 	}
 }
 

@@ -62,7 +62,7 @@ func (p *parser) noteTime(at time.Duration) {
 
 var forms = [...]string{
 	"plan VERSION SYSTEM", "seed NUMBER", "duration TIME", "workload NAME", "set KNOB NUMBER",
-	"buggify SITE PERCENT", "reseed TIME NUMBER", "op TIME CLIENT NAME [NUMBER...] [text=TEXT]", "fault TIME KIND TARGET [NAME=VALUE...]",
+	"buggify SITE PERCENT", "op TIME CLIENT NAME [NUMBER...] [text=TEXT]", "fault TIME KIND TARGET [NAME=VALUE...]",
 }
 
 func form(keyword string) string {
@@ -92,8 +92,6 @@ func (p *parser) line(line string) error {
 		return p.op(args)
 	case "fault":
 		return p.fault(strings.TrimLeftFunc(line, func(r rune) bool { return !unicode.IsSpace(r) }))
-	case "reseed":
-		return p.reseed(args)
 	case "set", "buggify":
 		err = p.named(keyword, args)
 		keyword += " " + strings.ToLower(args[0])
@@ -146,14 +144,6 @@ func parseSeed(word string) (uint64, error) {
 		return 0, fmt.Errorf("the seed %q is not a whole number below 2^64", word)
 	}
 	return seed, nil
-}
-
-func (p *parser) reseed(args []string) error {
-	at, err := words.Time(args[0])
-	seed, seedErr := parseSeed(args[1])
-	p.noteTime(at)
-	p.plan.Reseeds = append(p.plan.Reseeds, Reseed{at, seed})
-	return errors.Join(err, seedErr)
 }
 
 func (p *parser) op(args []string) (err error) {

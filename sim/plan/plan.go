@@ -39,7 +39,6 @@ type Plan struct {
 	Buggify  map[string]int // the percentage of times that a site fires
 	Ops      []Op
 	Faults   []fault.Fault
-	Reseeds  []Reseed
 }
 
 // An Op is something that a client does. The system gives it its meaning.
@@ -75,17 +74,11 @@ func (op Op) String() string {
 	return words.FormatTime(op.At) + " " + words.Quote(op.Client) + " " + op.What()
 }
 
-// A Reseed gives a run other luck from some time on.
-type Reseed struct {
-	At   time.Duration
-	Seed uint64
-}
-
 // Clone returns a copy that shares only the operations' arguments.
 func (p *Plan) Clone() *Plan {
 	c := *p
 	c.Knobs, c.Buggify = maps.Clone(p.Knobs), maps.Clone(p.Buggify)
-	c.Ops, c.Faults, c.Reseeds = slices.Clone(p.Ops), slices.Clone(p.Faults), slices.Clone(p.Reseeds)
+	c.Ops, c.Faults = slices.Clone(p.Ops), slices.Clone(p.Faults)
 	return &c
 }
 
@@ -94,14 +87,12 @@ func (p *Plan) Trim() {
 	outside := func(at time.Duration) bool { return at < 0 || at > p.Duration }
 	p.Ops = slices.DeleteFunc(p.Ops, func(op Op) bool { return outside(op.At) })
 	p.Faults = slices.DeleteFunc(p.Faults, func(f fault.Fault) bool { return outside(f.At) })
-	p.Reseeds = slices.DeleteFunc(p.Reseeds, func(r Reseed) bool { return outside(r.At) })
 }
 
-// Sort puts operations, faults and reseeds in order of time, as a run needs.
+// Sort puts operations and faults in order of time, as a run needs.
 func (p *Plan) Sort() {
 	sortByTime(p.Ops, func(op Op) time.Duration { return op.At })
 	sortByTime(p.Faults, func(f fault.Fault) time.Duration { return f.At })
-	sortByTime(p.Reseeds, func(r Reseed) time.Duration { return r.At })
 }
 
 // sortByTime is a stable sort that moves each of its large items only once.
@@ -139,9 +130,6 @@ func (p *Plan) String() string {
 		text string
 	}
 	var lines []line
-	for _, r := range p.Reseeds {
-		lines = append(lines, line{r.At, fmt.Sprintf("reseed %s %d", words.FormatTime(r.At), r.Seed)})
-	}
 	for _, f := range p.Faults {
 		lines = append(lines, line{f.At, "fault " + f.String()})
 	}

@@ -20,7 +20,6 @@ buggify "ignore a request" 5%
 
 op    1s client1 raise 3 -4 text="a # \"b\"\n"
 fault 1.5s kill server after=recovered lag=500us for=2s
-reseed 2s 9
 `
 
 func TestGeneratedPlansPrintAndParse(t *testing.T) {

@@ -48,7 +48,6 @@ kind is shrunk and saved as a plan. One command line gives one result, whatever
 	flags := cmd.Flags()
 	flags.IntVar(&o.campaign.Runs, "runs", 1000, "how many runs, in all shards together; with --budget alone there is no limit")
 	flags.Uint64Var(&o.campaign.Seed, "seed", 1, "the first seed; the others follow it")
-	flags.BoolVar(&o.campaign.Guided, "guided", false, "let half of the runs branch off earlier ones that reached something rare")
 	flags.BoolVar(&o.explorer.FailFast, "fail-fast", false, "stop at the first failure")
 	flags.BoolVar(&o.noShrink, "no-shrink", false, "save failing plans as they are")
 	flags.BoolVar(&o.resume, "resume", false, "go on from the summary in --out, if there is one")
@@ -122,8 +121,6 @@ func (o *exploreOptions) start() (*explore.Summary, error) {
 		return nil, cli.Usagef("--runs must be at least 1")
 	case o.resume && o.outputs.dir == "":
 		return nil, cli.Usagef("--resume needs --out")
-	case o.resume && o.campaign.Guided:
-		return nil, cli.Usagef("--resume does not go with --guided, whose search is not saved")
 	}
 	if err := checkShape(o.explorer.System, o.campaign.Shape); err != nil {
 		return nil, err

@@ -47,7 +47,7 @@ func (o *outputs) deliver(cmd *cobra.Command, x explore.Explorer, s *explore.Sum
 	var errs []error
 	for _, f := range s.Failures {
 		errs = append(errs, f.Save(cmp.Or(o.dir, explore.DefaultDir)))
-		if f.Replay = seedCommand(s, f); f.Plan != "" && (f.Shrunk || f.Branched) {
+		if f.Replay = seedCommand(s, f); f.Plan != "" && f.Shrunk {
 			f.Replay = Command("run", "--plan", f.Plan)
 		}
 		if cmd.Context().Err() == nil && s.System == x.System.Name {
@@ -72,7 +72,7 @@ func (o *outputs) deliver(cmd *cobra.Command, x explore.Explorer, s *explore.Sum
 	return cli.ErrReported
 }
 
-// seedCommand runs a failure as it was found, unless it is Branched.
+// seedCommand runs a failure as it was found.
 func seedCommand(s *explore.Summary, f *explore.Failure) string {
 	args := append([]string{"run"}, seedArgs(f.Seed, s.Campaign.Shape)...)
 	if f.Invariant == explore.InvariantDeterminism {

@@ -33,7 +33,7 @@ func printSummary(w io.Writer, s *explore.Summary) {
 		if f.Report != "" {
 			fmt.Fprintf(w, "  report: %s\n", f.Report)
 		}
-		if f.Shrunk && !f.Branched {
+		if f.Shrunk {
 			fmt.Fprintf(w, "  before shrinking: %s\n", seedCommand(s, f))
 		}
 		fmt.Fprintln(w)

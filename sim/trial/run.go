@@ -100,9 +100,6 @@ func (r *Run) Failed() bool { return r.Failure() != nil }
 func (r *Run) Play(do func(plan.Op)) {
 	start, ops := r.Now(), r.Plan.Ops
 	r.played, r.result.PlayBegan = true, start
-	for _, reseed := range r.Plan.Reseeds {
-		r.After(reseed.At, func() { r.Reseed(reseed.Seed) })
-	}
 	for _, f := range r.Plan.Faults {
 		r.result.Planned = append(r.result.Planned, r.Nemesis.Add(f, f.At))
 	}

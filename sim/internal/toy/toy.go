@@ -47,7 +47,6 @@ func run(r *trial.Run, careless bool) {
 	var issued, acked uint64
 	r.Add("server", func(e env.Env) {
 		serve(e, careless, func(stored uint64) {
-			r.Visit(min(stored, 8))
 			if stored < acked {
 				r.Fail(Durable, "%d was acknowledged, and the server came back with %d", acked, stored)
 			}
