@@ -77,6 +77,9 @@ func (f *Follower) Next(done func(Page, error)) {
 // Seek drops any outstanding Next, and goes on after another position, over the
 // same connection. Its pages then have up to pageBytes, or one record.
 func (f *Follower) Seek(after record.Position, pageBytes int) {
+	if after.Seq > f.position.Seq {
+		f.link.rejection = nil // that an earlier record is trimmed says nothing of this one
+	}
 	f.position, f.fromOldest, f.link.config.PageBytes = after, false, pageBytes
 	f.consumer, f.held, f.reading, f.marked = nil, nil, false, false
 }
