@@ -63,15 +63,15 @@ func TestErrorsNameTheLine(t *testing.T) {
 		"seed 1":                               "line 1: a plan begins with",
 		"plan 2 toy":                           "line 1: the plan has version 2",
 		"plan 1 other":                         `line 1: unknown system "other"`,
-		sample + "sede 1":                      `line 11: unknown keyword "sede"`,
-		sample + "seed 1":                      `line 11: "seed" is given twice`,
-		sample + "set nodes":                   "line 11: expected: set KNOB NUMBER",
-		sample + "set node 1":                  `line 11: unknown knob "node"`,
+		sample + "sede 1":                      `line 10: unknown keyword "sede"`,
+		sample + "seed 1":                      `line 10: "seed" is given twice`,
+		sample + "set nodes":                   "line 10: expected: set KNOB NUMBER",
+		sample + "set node 1":                  `line 10: unknown knob "node"`,
 		"plan 1 toy\nset nodes 9":              "line 2: nodes must be between 1 and 3",
-		sample + "buggify recovered 1%":        "line 11: unknown Buggify site",
-		sample + "op 1s client1 raise x":       `line 11: "x" is not a whole number`,
-		sample + "op 6s client1 raise":         "line 11: 6s is after the plan's duration",
-		sample + "fault 1s kill a after=never": `line 11: unknown probe "never"`,
+		sample + "buggify recovered 1%":        "line 10: unknown Buggify site",
+		sample + "op 1s client1 raise x":       `line 10: "x" is not a whole number`,
+		sample + "op 6s client1 raise":         "line 10: 6s is after the plan's duration",
+		sample + "fault 1s kill a after=never": `line 10: unknown probe "never"`,
 	} {
 		if _, err := toy.System(false).Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
