@@ -73,6 +73,7 @@ func newCluster(r *trial.Run, w workload.Workload, s settings, judge invariant.J
 	c.ledger = invariant.NewLedger(r.Fail, c.journal, invariant.Terms{
 		Rules:  admit.Rules{Cluster: clusterID, Check: w.App.Check, Keys: c.keys, MaxRequestBytes: c.limits.MaxRequestBytes},
 		KeyTTL: c.limits.KeyTTL, ReplyBytes: r.Config.MaxMessage / 4, OnDisconnect: w.App.OnDisconnect,
+		BeyondRepair: func() bool { return c.doomed && len(c.roles.Members().Members) == 1 },
 	})
 	c.replay = invariant.NewReplay(r.Fail, c.ledger, w.App, judge)
 	c.setup.Now, c.setup.Witness, c.setup.Permit = r.Now, c.ledger, c.permit

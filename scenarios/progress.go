@@ -87,7 +87,11 @@ func (r *recovery) growCore() {
 	}
 	procs := slices.Clone(r.others)
 	for _, m := range r.core {
-		procs = append(procs, m.Process)
+		for _, p := range r.Processes() {
+			if p.Disk() == m.Disk() { // a fault of its neighbour's disk is the node's too
+				procs = append(procs, p)
+			}
+		}
 		r.repair(m.Process)
 	}
 	r.Heal(procs...)

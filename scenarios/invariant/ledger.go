@@ -16,7 +16,9 @@ type Terms struct {
 	admit.Rules
 	KeyTTL time.Duration
 	// ReplyBytes is a size of record up to which receipts must be complete.
-	ReplyBytes   int
+	ReplyBytes int
+	// BeyondRepair reports that records may have rotted with no peer left to supply them.
+	BeyondRepair func() bool
 	OnDisconnect func(client string) []byte
 }
 
@@ -131,6 +133,7 @@ func (l *Ledger) receiptsMatch(client string, q *wire.Request, receipts []wire.R
 		case rec.Client != client || !bytes.Equal(rec.Input, q.Inputs[i].Payload):
 			l.fail(AckStays, "%s was told that %s took seq %d, but that is %s", client, show(q.Inputs[i].Payload), r.Seq, describe(raw))
 		case r.Incomplete && (rec.Overflow || l.journal.MayLack(r.Seq) || len(raw)*len(receipts) > l.terms.ReplyBytes):
+		case r.Incomplete && l.terms.BeyondRepair != nil && l.terms.BeyondRepair():
 		case r.Incomplete || !slices.EqualFunc(r.Replies, rec.Replies(), bytes.Equal):
 			l.fail(AckStays, "%s got the replies %q for seq %d, which is %s", client, r.Replies, r.Seq, describe(raw))
 		}
