@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -52,7 +53,7 @@ func seqsim(ctx context.Context, binary string, result any, args ...string) (flo
 	cmd.Dir, cmd.Env, cmd.Stderr = filepath.Dir(binary), append(os.Environ(), "GOMAXPROCS=1"), &stderr
 	output, exit := cmd.Output() // it exits with 1 for a failure
 	if err := json.Unmarshal(output, result); err != nil {
-		return 0, fmt.Errorf("seqsim %s gave no result (%v): %w\n%s", args[0], exit, err, &stderr)
+		return 0, fmt.Errorf("seqsim %s gave no result: %w\n%s", args[0], cmp.Or(exit, err), &stderr)
 	}
 	return (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), nil
 }
