@@ -1,6 +1,7 @@
 package signer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -108,13 +109,13 @@ func (ts *tiles) load(id tileID, done func(*tile, error)) {
 			done(nil, err)
 			return
 		}
-		ts.try(id, id.row, peaks, done)
+		ts.try(id, id.row, peaks, nil, done)
 	})
 }
 
 // try makes a tile from the row source, and failing that from each row below it,
-// down to journalRow.
-func (ts *tiles) try(id tileID, source int, peaks []evidence.Hash, done func(*tile, error)) {
+// down to journalRow. readErr is why an earlier row, which may be intact, was not read.
+func (ts *tiles) try(id tileID, source int, peaks []evidence.Hash, readErr error, done func(*tile, error)) {
 	ts.gather(id, source, func(hashes []evidence.Hash, err error) {
 		t := newTile(hashes, ts.store.committed.tileHeight)
 		refusal, _ := errors.AsType[*wire.Refusal](err)
@@ -125,7 +126,9 @@ func (ts *tiles) try(id tileID, source int, peaks []evidence.Hash, done func(*ti
 			}
 			done(t, nil)
 		case source != journalRow:
-			ts.try(id, source-1, peaks, done)
+			ts.try(id, source-1, peaks, cmp.Or(readErr, err), done)
+		case readErr != nil && err != nil:
+			done(nil, fmt.Errorf("cannot read the hashes, nor rebuild them from the records: %w", readErr))
 		case refusal != nil && refusal.Code == wire.CodeTrimmed:
 			done(nil, fmt.Errorf("%w in %s, and their records are trimmed: copy that file from another signer", errBeyondRepair, ts.store.rowPath(id.row)))
 		default:
