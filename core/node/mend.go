@@ -15,17 +15,20 @@ import (
 // snapshot, and those that have rotted. Each chunk is kept as it arrives, so
 // the work resumes where it stopped, from any peer.
 type mender struct {
-	rotten   []uint64 // seqs
-	mending  bool
-	supplier *source
-	failures int
+	rotten []uint64 // seqs, in order
+	// repairing goes round them, so each gets its turn with every peer: one repair
+	// may need another first.
+	repairing uint64
+	mending   bool
+	supplier  *source
+	failures  int
 }
 
 func (n *Node) recordDamaged(seq uint64) {
 	const maxRotten = 64 // the scrub finds the others again
-	if !slices.Contains(n.rotten, seq) && len(n.rotten) < maxRotten {
+	if i, known := slices.BinarySearch(n.rotten, seq); !known && i < maxRotten {
 		n.env.Log().Warn("a record in the journal is damaged", "seq", seq)
-		n.rotten = append(n.rotten, seq)
+		n.rotten = slices.Insert(n.rotten[:min(len(n.rotten), maxRotten-1)], i, seq)
 		n.mend()
 	}
 }
@@ -75,7 +78,9 @@ func (n *Node) mend() {
 	if behind {
 		n.backfill(n.journal.Last())
 	} else {
-		n.repair(n.rotten[0])
+		i, _ := slices.BinarySearch(n.rotten, n.repairing)
+		n.repairing = n.rotten[i%len(n.rotten)]
+		n.repair(n.repairing)
 	}
 }
 
@@ -98,8 +103,8 @@ func (n *Node) mendNext() {
 func (n *Node) mendFailed() {
 	n.dropSupplier()
 	n.failures++
-	if round := len(n.suppliers()); len(n.rotten) > 1 && round > 0 && n.failures%round == 0 {
-		n.rotten = append(n.rotten[1:], n.rotten[0])
+	if round := len(n.suppliers()); round > 0 && n.failures%round == 0 {
+		n.repairing++
 	}
 	env.After(n.env, min(n.limits.Heartbeat<<min(n.failures/4, 8), n.limits.ElectionTimeout), n.mendNext)
 }
