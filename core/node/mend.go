@@ -7,6 +7,7 @@ import (
 
 	"github.com/sequencer/sequencer/core/consensus"
 	"github.com/sequencer/sequencer/core/env"
+	"github.com/sequencer/sequencer/core/journal"
 	"github.com/sequencer/sequencer/core/record"
 	"github.com/sequencer/sequencer/transport/wire"
 )
@@ -16,8 +17,7 @@ import (
 // the work resumes where it stopped, from any peer.
 type mender struct {
 	rotten []uint64 // seqs, in order
-	// repairing goes round them, so each gets its turn with every peer: one repair
-	// may need another first.
+	// repairing goes round them, so that each gets its turn with every peer.
 	repairing uint64
 	mending   bool
 	supplier  *source
@@ -165,6 +165,11 @@ func (n *Node) repair(seq uint64) {
 		frames, _, _ = frames.Cut(n.journal.Last().Seq)
 		n.rotten = slices.DeleteFunc(n.rotten, func(s uint64) bool { return s == seq })
 		n.journal.Repair(frames, func(err error) {
+			if earlier := new(journal.DamageError); errors.As(err, &earlier) && earlier.Seq < seq {
+				n.repairing = earlier.Seq // its repair leads on to this one
+				n.mendNext()
+				return
+			}
 			if err != nil {
 				n.complain(fmt.Errorf("repairing the record at seq %d: %w", seq, err))
 				n.recordDamaged(seq)
