@@ -66,7 +66,7 @@ type Limits struct {
 
 	// BatchBytes [256 KiB] bounds a batch, unless one request is larger.
 	BatchBytes int
-	// Flights [4] is how many batches may be unanswered before only full ones are sent.
+	// Flights [2] is how many batches may be unanswered before only full ones are sent.
 	Flights int
 	// WindowBytes [16 MiB] bounds the requests that are sent and unanswered.
 	WindowBytes int
@@ -89,7 +89,7 @@ func (l Limits) WithDefaults() Limits {
 		StallAfter:    cmp.Or(l.StallAfter, 4*time.Second),
 		PollWait:      cmp.Or(l.PollWait, 2*time.Second),
 		BatchBytes:    cmp.Or(l.BatchBytes, 256<<10),
-		Flights:       cmp.Or(l.Flights, 4),
+		Flights:       cmp.Or(l.Flights, 2),
 		WindowBytes:   cmp.Or(l.WindowBytes, 16<<20),
 		QueueRequests: cmp.Or(l.QueueRequests, 1<<17),
 		QueueBytes:    cmp.Or(l.QueueBytes, 128<<20),
