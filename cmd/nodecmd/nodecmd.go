@@ -8,6 +8,8 @@
 package nodecmd
 
 import (
+	"runtime"
+
 	"fmt"
 	"strings"
 
@@ -20,7 +22,13 @@ import (
 
 // Main runs seqnode on the process's arguments, and exits. With several
 // applications, --app chooses one.
-func Main(apps ...machine.App) { cli.Main(Command(apps...)) }
+func Main(apps ...machine.App) {
+	// Batches are garbage at once, so a small heap is collected all the time, and
+	// its pages keep going back to the system. The ballast is never touched.
+	ballast := make([]byte, 64<<20)
+	cli.Main(Command(apps...))
+	runtime.KeepAlive(ballast)
+}
 
 // Command returns seqnode's root command.
 func Command(apps ...machine.App) *cobra.Command {
