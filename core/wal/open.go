@@ -206,7 +206,7 @@ func replay(segments []scanned) (Recovered, []segment, error) {
 		live[i] = s.segment
 		for _, w := range s.writes {
 			if w.flags&beginsBatch != 0 {
-				began, payload = i, make([]byte, 0, len(w.sectors)*sectorPayload)
+				began, payload = i, make([]byte, 0, w.length)
 			}
 			if began < 0 {
 				continue // its beginning was compacted

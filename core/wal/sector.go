@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/internal/format"
@@ -101,9 +102,9 @@ type write struct {
 func (w write) appendPayload(b []byte) []byte {
 	end, skip := len(b)+int(w.length), stampEnd+writeHeaderSize
 	for _, sector := range w.sectors {
-		b, skip = append(b, sector[skip:]...), stampEnd
+		b, skip = append(b, sector[skip:min(len(sector), skip+end-len(b))]...), stampEnd
 	}
-	return b[:end]
+	return b
 }
 
 // scanned is what a segment holds.
@@ -161,7 +162,7 @@ func splitSegment(pieces [][]byte) (sectors [][]byte, err error) {
 	}
 	var size int64
 	for _, p := range pieces {
-		size += int64(len(p))
+		size, sectors = size+int64(len(p)), slices.Grow(sectors, len(p)/env.SectorSize)
 		for ; len(p) >= env.SectorSize; p = p[env.SectorSize:] {
 			sectors = append(sectors, p[:env.SectorSize])
 		}

@@ -211,8 +211,9 @@ func (f *File) losePower(r *rand.Rand) {
 
 // ReadDurable is Read of what would remain if everything unsynced were lost.
 func (f *File) ReadDurable(offset int64, length int) []byte {
+	stored := f.stored(offset, f.size)
 	out := make([]byte, max(0, min(int64(length), f.syncedSize-offset)))
-	copy(out, f.stored(offset, f.size))
+	copy(out, stored) // right after make, this spares the zeroing
 	for _, c := range slices.Backward(f.unsynced) {
 		c.revert(out, offset)
 	}

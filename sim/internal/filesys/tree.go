@@ -75,8 +75,10 @@ func (d *Dir) change(c relink) {
 }
 
 func (d *Dir) find(name string, durable bool) (node, error) {
-	if name = path.Clean(name); !fs.ValidPath(name) {
-		return node{}, fs.ErrInvalid
+	if !fs.ValidPath(name) { // a valid path is clean already
+		if name = path.Clean(name); !fs.ValidPath(name) {
+			return node{}, fs.ErrInvalid
+		}
 	}
 	at := node{dir: d}
 	if name == "." {
