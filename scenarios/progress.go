@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/scenarios/workload"
 	"github.com/sequencer/sequencer/sim"
+	"github.com/sequencer/sequencer/transport"
 	"github.com/sequencer/sequencer/transport/wire"
 )
 
@@ -82,9 +84,24 @@ func (r *recovery) growCore() {
 	for i := 0; i < len(r.core); i++ {
 		r.cover(r.core[i].said.Membership)
 	}
-	if len(r.core) == size {
-		return
+	if len(r.core) > size {
+		r.healCore()
 	}
+}
+
+// healSlowLeader takes a leader that is still broken into the core. It is for one
+// that keeps its quorum, and so rightly the lead, while it is further away than a
+// session of this run lasts.
+func (r *recovery) healSlowLeader() {
+	for _, m := range r.nodes {
+		if m.leading && m.Up() && !slices.Contains(r.core, m) {
+			r.core = append(r.core, m)
+			r.healCore()
+		}
+	}
+}
+
+func (r *recovery) healCore() {
 	procs := slices.Clone(r.others)
 	for _, m := range r.core {
 		for _, p := range r.Processes() {
@@ -210,6 +227,9 @@ func (r *recovery) awaitProgress(route workload.Route) {
 			return ""
 		}
 		if a.Pending() == 0 { // the last one was refused, or its session expired
+			if errors.Is(a.LastError(), transport.ErrSessionExpired) {
+				r.healSlowLeader()
+			}
 			r.perform(a, r.ops.Next(workload.Write))
 		}
 		if err := a.LastError(); err != nil {
