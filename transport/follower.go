@@ -2,13 +2,17 @@ package transport
 
 import (
 	"errors"
+	"time"
 
 	"github.com/sequencer/sequencer/core/env"
 	"github.com/sequencer/sequencer/core/record"
 	"github.com/sequencer/sequencer/transport/wire"
 )
 
-var errStale = errors.New("the source is out of touch with the cluster")
+var (
+	errStale = errors.New("the source is out of touch with the cluster")
+	errSlow  = errors.New("the source is slow to read its records")
+)
 
 // A Page is the next records of the journal. Without any it is a progress mark.
 type Page struct {
@@ -23,7 +27,7 @@ type Page struct {
 }
 
 // A Follower reads the journal from nodes or relays, at its consumer's pace. It
-// changes source when one fails, is silent or is stale, and checks that each
+// changes source when one fails, is silent, slow or stale, and checks that each
 // page continues the one before.
 type Follower struct {
 	env  env.Env
@@ -35,6 +39,8 @@ type Follower struct {
 	reading    bool
 	marked     bool // this connection has answered a Read
 	stale      bool
+	sourceLast uint64 // the newest seq that the source has reported
+	askedAt    time.Duration
 
 	consumer func(Page, error)
 	held     *Page // read ahead
@@ -116,7 +122,7 @@ func (f *Follower) read() {
 	if f.marked {
 		m.Wait = limits.PollWait
 	}
-	f.reading = f.link.Send(m) == nil
+	f.reading, f.askedAt = f.link.Send(m) == nil, f.env.Now()
 }
 
 func (f *Follower) ready() {
@@ -156,6 +162,9 @@ func (f *Follower) accept(m *wire.Records) {
 		f.link.Reject(err)
 		return
 	}
+	// A read that may have waited for new records says nothing of the source's speed.
+	slow := (!f.marked || start.Seq < f.sourceLast) && f.env.Now()-f.askedAt > f.link.config.DeadAfter
+	f.sourceLast = m.Last
 	f.position, f.fromOldest = end, f.fromOldest && len(m.Frames) == 0
 	f.marked, f.stale = true, m.Stale
 	f.held = &Page{Frames: m.Frames, End: end, First: m.First, Last: m.Last, Stale: m.Stale}
@@ -163,6 +172,9 @@ func (f *Follower) accept(m *wire.Records) {
 	if m.Stale && (len(m.Frames) == 0 || end.Seq >= m.Last) {
 		probeStaleSource.Hit(f.env)
 		f.link.moveOn(errStale)
+	} else if slow && end.Seq < m.Last {
+		probeSlowSource.Hit(f.env)
+		f.link.moveOn(errSlow) // the page is kept, so even a round of slow sources gets on
 	}
 	f.deliver()
 }

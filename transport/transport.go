@@ -108,6 +108,7 @@ const (
 	probeOverloaded     env.Sometimes = "transport.slowed-for-overload"
 	probeSessionExpired env.Sometimes = "transport.session-expired"
 	probeStaleSource    env.Sometimes = "transport.left-stale-source"
+	probeSlowSource     env.Sometimes = "transport.left-slow-source"
 	probeStaleGateway   env.Sometimes = "transport.left-stale-gateway"
 	probeSilentGateway  env.Sometimes = "transport.left-silent-gateway"
 	buggifyShortBatch   env.Buggify   = "transport.cut-batch-short"
@@ -117,5 +118,5 @@ const (
 // Probes lists the package's probes.
 func Probes() []env.Probe {
 	return []env.Probe{probeRedirected, probeSilent, probeResent, probeOverloaded, probeSessionExpired,
-		probeStaleSource, probeStaleGateway, probeSilentGateway, buggifyShortBatch, buggifyResend}
+		probeStaleSource, probeSlowSource, probeStaleGateway, probeSilentGateway, buggifyShortBatch, buggifyResend}
 }
