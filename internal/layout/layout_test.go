@@ -1,4 +1,5 @@
-// Package layout_test enforces which of the module's packages may import which.
+// Package layout_test enforces which of the module's packages may import which, and
+// that the links in its Markdown files resolve.
 package layout_test
 
 import (
