@@ -83,11 +83,16 @@ func (f *Follower) Next(done func(Page, error)) {
 // Seek drops any outstanding Next, and goes on after another position, over the
 // same connection. Its pages then have up to pageBytes, or one record.
 func (f *Follower) Seek(after record.Position, pageBytes int) {
-	if after.Seq > f.position.Seq {
-		f.link.rejection = nil // that an earlier record is trimmed says nothing of this one
-	}
-	f.position, f.fromOldest, f.link.config.PageBytes = after, false, pageBytes
+	f.moveTo(after)
+	f.fromOldest, f.link.config.PageBytes = false, pageBytes
 	f.consumer, f.held, f.reading, f.marked = nil, nil, false, false
+}
+
+func (f *Follower) moveTo(after record.Position) {
+	if after.Seq > f.position.Seq {
+		f.link.rejection = nil // that an earlier record is trimmed says nothing of the next
+	}
+	f.position = after
 }
 
 // Stale reports whether the Follower lacks a source that is up to date.
@@ -164,8 +169,8 @@ func (f *Follower) accept(m *wire.Records) {
 	}
 	// A read that may have waited for new records says nothing of the source's speed.
 	slow := (!f.marked || start.Seq < f.sourceLast) && f.env.Now()-f.askedAt > f.link.config.DeadAfter
-	f.sourceLast = m.Last
-	f.position, f.fromOldest = end, f.fromOldest && len(m.Frames) == 0
+	f.moveTo(end)
+	f.sourceLast, f.fromOldest = m.Last, f.fromOldest && len(m.Frames) == 0
 	f.marked, f.stale = true, m.Stale
 	f.held = &Page{Frames: m.Frames, End: end, First: m.First, Last: m.Last, Stale: m.Stale}
 	f.held.Cluster, f.held.App = f.link.welcome.Cluster, f.link.welcome.App
