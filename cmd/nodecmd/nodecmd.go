@@ -26,8 +26,8 @@ func Main(apps ...machine.App) {
 	// Batches are garbage at once, so a small heap is collected all the time, and
 	// its pages keep going back to the system. The ballast is never touched.
 	ballast := make([]byte, 64<<20)
+	defer runtime.KeepAlive(ballast)
 	cli.Main(Command(apps...))
-	runtime.KeepAlive(ballast)
 }
 
 // Command returns seqnode's root command.
