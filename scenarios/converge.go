@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sequencer/sequencer/core/env"
@@ -17,7 +18,11 @@ const clientPatience = 3 * time.Minute
 // demandConvergence heals everything and sends nothing more. Steady traffic would
 // hide a node that catches up only when it is prodded.
 func (c *cluster) demandConvergence() {
+	held := slices.ContainsFunc(c.clients, func(cl *client) bool { return cl.Paused() })
 	c.HealAll()
+	if held { // its operations are not pending until it has begun them
+		_ = c.RunFor(time.Millisecond) // a failure stays in the world
+	}
 	c.await(invariantAnswered, clientPatience, func() string {
 		for _, cl := range c.clients {
 			if !cl.Up() || cl.Pending() > 0 {
