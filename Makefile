@@ -35,7 +35,7 @@ demo: ## drive the counter from outside, with curl and Node's WebSocket client
 dist: ## write release archives to dist/
 	set -e; for p in $(PLATFORMS); do \
 		name=sequencer-$(VERSION)-$${p%/*}-$${p#*/}; \
-		CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath -o dist/$$name/ $(COMMANDS:%=./cmd/%); \
+		CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath -buildvcs=auto -ldflags=-s -o dist/$$name/ $(COMMANDS:%=./cmd/%); \
 		cp -R README.md CHANGELOG.md LICENSE docs dist/$$name/; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
