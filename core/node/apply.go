@@ -45,7 +45,7 @@ func (n *Node) apply(term uint64, entry []byte) {
 func (n *Node) derive(term uint64, entry []byte) {
 	ours := term == n.ledTerm
 	if ours {
-		n.pendingBytes -= len(entry)
+		n.pendingBytes, n.proposedAt = n.pendingBytes-len(entry), n.proposedAt[1:]
 	}
 	r := flat.NewReader(entry)
 	if header := readEntryHeader(&r); r.Err() == nil {

@@ -14,7 +14,8 @@ import (
 type proposer struct {
 	batch        []byte // empty, or a blank header and commands
 	flusher      *env.Flusher
-	pendingBytes int // taken as leader, and not yet applied or answered
+	pendingBytes int             // taken as leader, and not yet applied or answered
+	proposedAt   []time.Duration // of this term's entries that are not yet applied
 
 	// The latest replicated time that this node has seen, and when it did.
 	seenTime record.Time
@@ -31,13 +32,20 @@ func (n *Node) startProposer() {
 	n.timer = n.env.NewTimer(n.timerFired)
 }
 
-func (n *Node) resetProposer() { n.batch, n.pendingBytes, n.stamped = n.batch[:0], 0, 0 }
+func (n *Node) resetProposer() {
+	n.batch, n.pendingBytes, n.proposedAt, n.stamped = n.batch[:0], 0, nil, 0
+}
 
 // maxEntryBytes leaves room for the message around an entry, or around a chunk.
 func (n *Node) maxEntryBytes() int { return n.env.MaxMessage() - 2*consensus.HeaderBytes }
 
-// hasRoom reports whether the leader can take on size more bytes.
+// hasRoom reports whether the leader can take on size more bytes. Its queue is
+// bounded in time too: sessions would expire in a longer one, and it would then
+// be busy with nothing but their requests.
 func (n *Node) hasRoom(size int) bool {
+	if len(n.proposedAt) > 0 && n.env.Now()-n.proposedAt[0] > n.limits.SessionTTL/4 {
+		return false
+	}
 	return n.pendingBytes == 0 || n.pendingBytes+size <= n.limits.MaxPendingBytes
 }
 
@@ -69,7 +77,7 @@ func (n *Node) proposeBatch() {
 	header := entryHeader{time: n.clock(), limits: limits}
 	header.put(n.batch)
 	if n.replica.Propose(n.batch) { // raft copies it
-		n.stamped = header.time
+		n.stamped, n.proposedAt = header.time, append(n.proposedAt, n.env.Now())
 	} else {
 		n.pendingBytes -= len(n.batch)
 		n.turnAway()
