@@ -94,7 +94,8 @@ func (r *Replica) electorHear(m *message) {
 	}
 }
 
-// electorVoted gives a candidate that got this node's vote the time to win.
+// electorVoted gives a candidate that got this node's vote the time to win. It
+// runs when the vote is cast, and again when that is durable and leaves.
 func (r *Replica) electorVoted() { r.heardAt, r.patience = r.env.Now(), max(r.patience, r.haste) }
 
 func (r *Replica) electorEnter(was raft.SoftState) {

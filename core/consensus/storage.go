@@ -66,6 +66,9 @@ func (r *Replica) resetLog(to wal.Mark) {
 // not worth a write: it goes with the next one.
 func (r *Replica) store(m *pb.Message, mustSync bool) {
 	if m.Term != nil {
+		if m.GetVote() != 0 && (m.GetVote() != r.state.Vote || m.GetTerm() != r.state.Term) {
+			r.electorVoted()
+		}
 		r.changed = r.changed || m.GetTerm() != r.state.Term
 		r.state = wal.State{Term: m.GetTerm(), Vote: m.GetVote(), Commit: m.GetCommit()}
 	}
