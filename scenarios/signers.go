@@ -85,7 +85,9 @@ func (s *signerProcess) spares(f fault.Fault, path string) bool {
 	}
 	hashes := strings.HasPrefix(path, signerHashes)
 	s.damaged = s.damaged || hashes
-	return !hashes && path != signerState
+	// Until its first save has finished, the state has one copy, and a signer that
+	// loses every copy is right to refuse to start.
+	return !hashes && (path != signerState || !slices.Contains(s.Disk().DurableFiles(), signerState+".copy"))
 }
 
 func (c *cluster) signerSent(m sim.Message) {
