@@ -143,7 +143,11 @@ func (c *cluster) promised(m *member, promise consensus.Promise) {
 func (c *cluster) acknowledged(leader *member) {
 	s := leader.node.Status()
 	need := quorum(s.Membership)
-	if previous := c.roles.PreviousMembers(); len(previous.Members) > 0 {
+	previous := c.roles.PreviousMembers()
+	if s.Membership.Index > c.roles.Members().Index {
+		previous = c.roles.Members() // the leader applied the change in this very step
+	}
+	if len(previous.Members) > 0 {
 		need = min(need, quorum(previous))
 	}
 	// The leader goes first: no peer hears its own promise, so nothing else checks it.
